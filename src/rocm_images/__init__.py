@@ -1,0 +1,1 @@
+"""Builds, tests and publishes vLLM images per ROCm version and gfx target."""

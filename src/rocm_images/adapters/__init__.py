@@ -1,0 +1,1 @@
+"""The outside world: files, processes, the engine and registries."""

@@ -1,0 +1,117 @@
+"""Parses the command line, runs one command, and turns errors into messages and exit codes."""
+
+import argparse
+import importlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from rocm_images.core.errors import InputError, RocmImagesError, UnavailableError, suggest
+from rocm_images.core.text import printable, without_credentials
+
+EXIT_INTERRUPTED = 130
+
+COMMANDS = {
+    "plan": "list the images that the matrix asks for",
+    "release": "build, inspect, smoke-test and publish",
+    "build": "build images into the staging repository",
+    "inspect": "check an image, library or folder without a GPU",
+    "smoke": "run prompts in an image or against a server, and judge the answers",
+    "publish": "give release tags to the images that passed",
+    "rollback": "withdraw a published image and move its aliases back",
+    "patches": "list, check, import and refresh backports",
+    "hotfix": "put the Python backports on top of someone else's image",
+    "outdated": "list newer vLLM releases and what they mean for the patches",
+    "lock": "pin base images and packages",
+    "pick": "find the tag and run command for a GPU",
+    "show": "tell what an image holds and proved",
+    "diff": "compare two published images",
+    "catalog": "write a static site of the published images",
+    "explain": "name the cause in a failure log",
+    "doctor": "check what this machine can do",
+    "init": "copy the bundled matrix, recipes and scenarios into a folder",
+}
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"rocm-images {version('vllm-rocm-images')}")
+        parser.exit()
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rocm-images",
+        description="Builds vLLM images per ROCm version and gfx target, and publishes only "
+        "those that answer correctly.",
+        epilog="Exit codes: 0 passed, 1 a check failed, 2 bad input, 3 could not run here.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def command_parser(name: str) -> tuple[argparse.ArgumentParser, ModuleType]:
+    """Only the chosen command is imported, which keeps start-up short."""
+    module = importlib.import_module(f"rocm_images.cli.commands.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"rocm-images {name}", description=module.__doc__, allow_abbrev=False
+    )
+    module.add_arguments(parser)
+    return parser, module
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    if not arguments or arguments[0].startswith("-"):
+        _overview().parse_args(arguments[:1] or ["--help"])
+    if arguments[0] not in COMMANDS:
+        raise InputError(f"unknown command {arguments[0]!r}", suggest(arguments[0], COMMANDS))
+    parser, module = command_parser(arguments[0])
+    exit_code: int = module.run(parser.parse_args(arguments[1:]))
+    sys.stdout.flush()
+    return exit_code
+
+
+def _report(error: RocmImagesError, as_json: bool) -> int:
+    parts = [error.detail.rstrip(), f"error: {error.message}", error.hint]
+    print(printable(without_credentials("\n".join(filter(None, parts)))), file=sys.stderr)
+    if as_json:
+        fields = {"error": error.message, "hint": error.hint, "exit_code": error.exit_code}
+        print(without_credentials(json.dumps(fields, indent=2)))
+    return error.exit_code
+
+
+def _as_reported(error: Exception) -> RocmImagesError:
+    if isinstance(error, RocmImagesError):
+        return error
+    if isinstance(error, OSError):
+        return UnavailableError(str(error), "Check the path, its permissions and the free space.")
+    problem = f"unexpected {type(error).__name__}: {error}"
+    return RocmImagesError(problem, "This is a bug. Run again with --debug for a traceback.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    # A cancelled CI job or a closed terminal must clean up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    try:
+        return _dispatch(arguments)
+    except KeyboardInterrupt:
+        print("interrupted; the same command resumes from here", file=sys.stderr)
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        if "--debug" in arguments:
+            raise
+        return _report(_as_reported(error), "--json" in arguments)

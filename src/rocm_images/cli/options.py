@@ -1,0 +1,95 @@
+"""The flags that commands share, and the settings and project that they lead to."""
+
+import argparse
+import dataclasses
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rocm_images.core.errors import InputError
+from rocm_images.core.settings import Settings
+
+if TYPE_CHECKING:
+    from rocm_images.core.image import Image
+    from rocm_images.stages.workspace import Workspace
+
+_PATH_METAVARS = ("DIR", "FILE")
+_NAME_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_URL = (r"https?://[^\s]+", "https://host/path")
+_FORMS = {
+    "registry": (
+        rf"(?:[A-Za-z0-9.-]+|\[[0-9a-f:]+\])(?::[0-9]{{1,5}})?(?:/{_NAME_PART})+",
+        "ghcr.io/my-org/vllm",
+    ),
+    "builder": (r"[A-Za-z][\w.-]*", "my-builder"),
+    "base_image": (r"[A-Za-z0-9][\w.:/@-]*", "host/debian:trixie"),
+    "build_network": (r"default|host", "host"),
+    "pypi_index": _URL,
+    "rocm_index": _URL,
+    "conda_channel": _URL,
+}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _variable(name: str) -> str:
+    return f"ROCM_IMAGES_{name.upper()}"
+
+
+def add_shared(parser: argparse.ArgumentParser) -> None:
+    """Every command takes these, so that a script can pass the same flags to each."""
+    shared = parser.add_argument_group("shared options")
+    shared.add_argument(
+        "--matrix", type=Path, metavar="FILE", help="default: ./matrix.yaml, else the bundled one"
+    )
+    shared.add_argument(
+        "--only", action="append", default=[], metavar="GLOB", help="image ids; repeatable"
+    )
+    shared.add_argument("--json", action="store_true", help="print the result as JSON")
+    shared.add_argument("--dry-run", action="store_true", help="say what would happen")
+    shared.add_argument("--debug", action="store_true", help="show a traceback on errors")
+    site = parser.add_argument_group("site settings (also as ROCM_IMAGES_<NAME> variables)")
+    for field in dataclasses.fields(Settings):
+        site.add_argument(_flag(field.name), **field.metadata)
+
+
+def _base_folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default) / "rocm-images"
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    """A flag wins over its variable, and an empty flag turns the variable off."""
+    values: dict[str, Any] = {}
+    for field in dataclasses.fields(Settings):
+        name, given = field.name, getattr(args, field.name)
+        text = (os.environ.get(_variable(name), "") if given is None else given).strip()
+        if not text:
+            continue
+        origin = _variable(name) if given is None else _flag(name)
+        if name in _FORMS and not re.fullmatch(_FORMS[name][0], text):
+            raise InputError(
+                f"{origin}: {text!r} is not valid", f"Write it like '{_FORMS[name][1]}'."
+            )
+        is_path = field.metadata["metavar"] in _PATH_METAVARS
+        values[name] = Path(text).expanduser().absolute() if is_path else text
+        if field.metadata["metavar"] == "FILE" and not values[name].is_file():
+            raise InputError(f"{origin}: {text} is not a file", "Check the path.")
+    values.setdefault("cache", _base_folder("XDG_CACHE_HOME", ".cache"))
+    values.setdefault("state", _base_folder("XDG_STATE_HOME", ".local/state"))
+    return Settings(**values)
+
+
+def workspace_from(args: argparse.Namespace) -> "Workspace":
+    from rocm_images.adapters.project_files import load_project
+    from rocm_images.stages.workspace import Workspace
+
+    return Workspace(load_project(args.matrix), settings_from(args))
+
+
+def selected_images(args: argparse.Namespace, workspace: "Workspace") -> "tuple[Image, ...]":
+    from rocm_images.core.plan import make_plan
+
+    return make_plan(workspace.project).select(args.only)

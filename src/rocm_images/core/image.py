@@ -1,0 +1,73 @@
+"""One planned image."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from rocm_images.core import tags
+from rocm_images.core.lock import Lock
+from rocm_images.core.matrix import CPU, GitSource, Stack, VllmRelease
+from rocm_images.core.patch import Patch
+
+Requirements = Mapping[str, Mapping[str, str]]
+"""For each gfx (or `cpu`), the scenarios that must pass on it: name to digest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """What inspect, smoke, the gate and publish need to know of an image, however it is built."""
+
+    id: str
+    vllm: str
+    rocm: str | None
+    target: str
+    """A gfx, a family, or `cpu`."""
+    gfx: tuple[str, ...]
+    key: str
+    patches: tuple[Patch, ...]
+    patch_targets: Mapping[str, tuple[str, ...]]
+    """By patch name, the targets on which its scenario has to reach it."""
+    required: Requirements
+    aliases: tuple[str, ...]
+    """The moving tags that it takes unless a newer passing image holds them."""
+
+    @property
+    def test_targets(self) -> tuple[str, ...]:
+        return self.gfx or (CPU,)
+
+    @property
+    def tag(self) -> str:
+        return tags.immutable_tag(self.id, self.key)
+
+    @property
+    def untested_tag(self) -> str:
+        return self.tag + tags.UNTESTED_SUFFIX
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image(Candidate):
+    """An image that the matrix asks for, built from source."""
+
+    stack_name: str
+    stack: Stack
+    release: VllmRelease
+    extensions: tuple[str, ...]
+    components: Mapping[str, GitSource]
+    component_gfx: Mapping[str, tuple[str, ...]]
+    environment: Mapping[str, str]
+    lock: Lock | None
+    lock_is_stale: bool
+    inputs: Mapping[str, str]
+    """A hash per named input, to tell what changed between two builds."""
+    stack_key: str
+    shared_key: str
+    kernel_key: str
+    unpatched_key: str
+
+    @property
+    def site_packages(self) -> str:
+        return f"/opt/vllm/lib/python{self.stack.python}/site-packages"
+
+    @property
+    def package_version(self) -> str:
+        """vLLM picks its CPU platform by the `cpu` in this version."""
+        return f"{self.vllm}+rocm{self.rocm}" if self.rocm else f"{self.vllm}+cpu"

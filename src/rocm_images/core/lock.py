@@ -1,0 +1,46 @@
+"""A lock: the exact base image and packages for one vLLM release on one stack."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from rocm_images.core.diff import Kind
+from rocm_images.core.hashing import fingerprint
+from rocm_images.core.matrix import Stack, VllmRelease
+from rocm_images.core.models import Sha256, StrictModel, text_matching
+from rocm_images.core.patch import Patch
+
+MAX_BYTES = 4 * 1024 * 1024
+
+Digest = Annotated[str, text_matching(r"sha256:[0-9a-f]{64}", "a digest", "sha256:<64 hex digits>")]
+Word = Annotated[str, text_matching(r"[A-Za-z0-9_][A-Za-z0-9._+!-]*", "a name or version", "1.2.3")]
+
+
+class LockedPackage(StrictModel):
+    version: Word
+    build: Word | None = None
+    """Set for conda packages."""
+    sha256: tuple[Sha256, ...]
+
+
+class Lock(StrictModel):
+    format: Literal[1] = 1
+    inputs: Sha256
+    """`lock_inputs` when the lock was made. Any other value makes it stale."""
+    base_digest: Digest | None = None
+    """None if the stack's own base image was out of reach."""
+    conda: dict[Word, LockedPackage] = {}
+    stack: dict[Word, LockedPackage] = {}
+    """AMD's packages and their dependencies, for every target that the stack builds."""
+    python: dict[Word, LockedPackage] = {}
+    """vLLM's dependencies."""
+
+
+def lock_name(vllm: str, stack_name: str) -> str:
+    return f"v{vllm}-{stack_name}"
+
+
+def lock_inputs(release: VllmRelease, stack: Stack, patches: Sequence[Patch]) -> str:
+    """A hash of everything that decides which packages are wanted."""
+    wanted = stack.model_dump(exclude={"gfx", "environment"}, exclude_defaults=True)
+    changes = [p.digests[Kind.PACKAGING] for p in patches if Kind.PACKAGING in p.kinds]
+    return fingerprint([release.sha256, wanted, changes])

@@ -1,0 +1,37 @@
+"""Everything that a plan is made from, already read into memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocm_images.core.lock import Lock
+from rocm_images.core.matrix import Matrix
+from rocm_images.core.patch import Patch
+from rocm_images.core.yaml_document import Document
+
+Files = Mapping[str, bytes]
+"""File contents by relative path."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    """The folder of the matrix file."""
+    document: Document
+    matrix: Matrix
+    recipes: Mapping[str, Files]
+    """`common`, `vllm` and `stacks/<name>`."""
+    patches_dir: Path
+    patch_sets: Mapping[str, tuple[Patch, ...]]
+    """Every set in `patches_dir`, opt-in ones too."""
+    scenario_files: Mapping[str, Path]
+    scenario_digests: Mapping[str, str]
+    """Covers the scenario and the program that runs it, so a change to either asks for a new test."""
+    runner_dir: Path
+    locks: Mapping[str, Lock]
+    bundled: bool = False
+    """Whether this is the installed package's own matrix, which is not the user's to edit."""
+
+    @property
+    def patches(self) -> tuple[Patch, ...]:
+        return tuple(patch for patches in self.patch_sets.values() for patch in patches)

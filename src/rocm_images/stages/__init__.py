@@ -1,0 +1,1 @@
+"""Build, inspect, smoke and publish, each for one image."""

@@ -1,0 +1,44 @@
+"""The real engine and a real registry. Without them these tests fail; they never skip."""
+
+import uuid
+
+import pytest
+
+from rocm_images.adapters.engine import Engine
+from support.services import real_registry
+
+_BUILD_SETTINGS = ("BASE_IMAGE", "BUILD_NETWORK", "CA_BUNDLE", "PYPI_INDEX", "CONDA_CHANNEL")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return Engine()
+
+
+@pytest.fixture(scope="session")
+def base_image(site_variables):
+    return site_variables.get("ROCM_IMAGES_BASE_IMAGE", "debian:trixie-slim")
+
+
+@pytest.fixture(scope="session")
+def build_variables(site_variables):
+    """The ROCM_IMAGES_* settings without which no build works on this machine."""
+    return {k: v for k, v in site_variables.items() if k.endswith(_BUILD_SETTINGS)}
+
+
+@pytest.fixture(autouse=True)
+def _site_build_settings(_isolated, monkeypatch, build_variables):
+    for name, value in build_variables.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def registry_host(tmp_path_factory):
+    with real_registry(tmp_path_factory.mktemp("registry")) as host:
+        yield host
+
+
+@pytest.fixture
+def registry(registry_host):
+    """An empty HOST/REPO."""
+    return f"{registry_host}/test-{uuid.uuid4().hex[:8]}/vllm"
