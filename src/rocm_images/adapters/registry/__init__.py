@@ -1,0 +1,1 @@
+"""A small client for OCI registries: resolve, list, mount, tag and attach."""
