@@ -47,7 +47,8 @@ def _allowed_repeats(text: str, run: re.Match[str]) -> int:
     if _BRACKETS.fullmatch(unit) and unit.strip(", \n"):
         return _VALUES
     if not any(character.isalnum() for character in unit):
-        return _VALUES if unicodedata.category(unit.strip()[0]) == "So" else _PUNCTUATION
+        is_picture = "So" in map(unicodedata.category, unit)
+        return _VALUES if is_picture else _PUNCTUATION
     if len(text.strip()) - len(run[0]) < len(unit) and re.fullmatch(r"[^\W\d]+\s?|\s\w+", unit):
         # An answer that is one word over and over may be what was asked for.
         return _ON_REQUEST
@@ -56,18 +57,19 @@ def _allowed_repeats(text: str, run: re.Match[str]) -> int:
     return _PHRASES if len(unit) >= 20 else _WORDS
 
 
-def _repeating_end(text: str) -> str | None:
-    """A passage of any length with which the text ends four times, by the KMP prefix function."""
-    backwards = text[::-1]
-    borders = [0] * len(backwards)
-    for index in range(1, len(backwards)):
-        border = borders[index - 1]
-        while border and backwards[index] != backwards[border]:
-            border = borders[border - 1]
-        borders[index] = border = border + (backwards[index] == backwards[border])
-        period = index + 1 - border
-        if period > _LONGEST_UNIT and index + 1 >= (_PHRASES + 1) * period:
-            return text[-period:]
+def _repeated_passage(text: str) -> str | None:
+    """A longer unit: its length is the distance to where the same words last stood."""
+    last_seen: dict[str, int] = {}
+    period = matched = 0
+    for end in range(_LONGEST_UNIT, len(text) + 1):
+        window = text[end - _LONGEST_UNIT : end]
+        if period and text[end - 1] == text[end - 1 - period]:
+            matched += 1
+        else:
+            period, matched = end - last_seen.get(window, end), _LONGEST_UNIT
+        last_seen[window] = end
+        if period > _LONGEST_UNIT and matched >= _PHRASES * period:
+            return text[end - period : end]
     return None
 
 
@@ -75,4 +77,4 @@ def find_loop(text: str) -> str | None:
     for run in _RUN.finditer(text):
         if len(run[0]) // len(run[1]) > _allowed_repeats(text, run):
             return run[0]
-    return _repeating_end(text)
+    return _repeated_passage(text)

@@ -30,12 +30,12 @@ _WINDOW = 160
 _KINDS = 3
 _HITS = 4
 
-_UNBROKEN_WORDS = re.compile(r"(?<![^\W\d_])[^\W\d_]{2,40}(?: [^\W\d_]{2,40}){15,}")
-_SALAD_WORDS = 16
+_SALAD_WORDS = 20
+_CLAUSE_ENDS = (",", ".", ":", ";", "!", "?")
 
 
 def _prose(text: str) -> str:
-    return _NOTATION.sub("code", text)
+    return _NOTATION.sub("_", text)
 
 
 def find_stutter(text: str) -> str | None:
@@ -49,15 +49,22 @@ def find_stutter(text: str) -> str | None:
     return glued[0] if glued and len(set(glued[1])) > 2 else None
 
 
+def _is_salad(tokens: list[str]) -> bool:
+    words = [token for token in tokens if token.isalpha() and len(token) > 3]
+    joints = sum(
+        token.endswith(_CLAUSE_ENDS) or (len(token) <= 3 and token.islower()) for token in tokens
+    )
+    if joints > 1 or len(set(words)) < _SALAD_WORDS - 4:
+        return False
+    return sum(a[0].isupper() != b[0].isupper() for a, b in pairwise(words)) >= 5
+
+
 def find_word_salad(text: str) -> str | None:
     """Every spaced language needs short words and punctuation, and capitalises by some rule."""
-    for match in _UNBROKEN_WORDS.finditer(_prose(text)):
-        words = match[0].split()
-        for start in range(len(words) - _SALAD_WORDS + 1):
-            window = words[start : start + _SALAD_WORDS]
-            short = sum(len(word) <= 3 and word.islower() for word in window)
-            changes = sum(a[0].isupper() != b[0].isupper() for a, b in pairwise(window))
-            if short <= 1 and changes >= 5 and len(set(window)) == len(window):
+    for line in _prose(text).splitlines():
+        tokens = line.split()
+        for start in range(len(tokens) - _SALAD_WORDS + 1):
+            if _is_salad(window := tokens[start : start + _SALAD_WORDS]):
                 return " ".join(window)
     return None
 
