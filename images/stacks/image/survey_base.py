@@ -1,0 +1,77 @@
+"""Compares the base image with the matrix and writes down where things are: survey_base.py OUT.
+
+It runs on the base's Python, whichever version that is.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import re
+import sys
+from importlib import metadata, util
+from pathlib import Path
+
+import torch
+
+
+def version_of(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def find_rocm() -> tuple[Path, str]:
+    """torch.version.hip is no help here: from ROCm 10 on it differs from the release."""
+    core, version = util.find_spec("_rocm_sdk_core"), version_of("rocm-sdk-core")
+    if core and core.origin and version:
+        return Path(core.origin).parent, version
+    named = [os.environ.get("ROCM_PATH"), os.environ.get("ROCM_HOME"), "/opt/rocm"]
+    for root in [*map(Path, filter(None, named)), *sorted(Path("/opt").glob("rocm-*"))]:
+        if (root / ".info/version").is_file():
+            return root, (root / ".info/version").read_text().strip()
+    sys.exit(
+        "error: the base image has neither AMD's pip SDK nor a ROCm with .info/version "
+        "under ROCM_PATH or /opt/rocm"
+    )
+
+
+def agrees(found: str | None, wanted: str) -> bool:
+    """7.2.3-90 and 2.11.0+rocm7.2 agree with 7.2.3 and 2.11.0, and 3.12.1 with 3.12."""
+    return bool(found and re.match(rf"{re.escape(wanted)}($|[-+.])", found))
+
+
+def main(out: Path) -> None:
+    if not torch.version.hip:
+        sys.exit(f"error: the base image's torch {torch.__version__} is not a ROCm build")
+    rocm, rocm_version = find_rocm()
+    found = {
+        "python": platform.python_version(),
+        "rocm": rocm_version,
+        **{name: version_of(name) for name in ("torch", "torchvision", "torchaudio")},
+        "triton": next(
+            filter(None, map(version_of, ("triton", "triton-rocm", "pytorch-triton-rocm"))), None
+        ),
+    }
+    problems = [
+        f"the matrix says {name} {wanted}, but the base image has {version or 'none'}"
+        for name, version in found.items()
+        if (wanted := os.environ.get(f"{name.upper()}_VERSION")) and not agrees(version, wanted)
+    ]
+    if problems:
+        sys.exit(f"error: {'; '.join(problems)}. Correct the stack, or name another base.")
+
+    path = [entry for entry in sys.path[1:] if Path(entry).is_dir()]
+    if not util.find_spec("amdsmi"):
+        if not (rocm / "share/amd_smi/amdsmi").is_dir():
+            sys.exit("error: the base image has no amdsmi, and vLLM cannot detect a GPU without it")
+        path.append(str(rocm / "share/amd_smi"))
+    out.mkdir()
+    (out / "base.json").write_text(json.dumps({"rocm": str(rocm), "path": path}))
+    (out / "python").symlink_to(sys.executable)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
