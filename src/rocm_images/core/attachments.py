@@ -16,6 +16,11 @@ PROVENANCE = "provenance"
 RELEASE = "release"
 WITHDRAWAL = "withdrawal"
 
+SIGNATURE_TYPES = (
+    "application/vnd.dev.sigstore.bundle.v0.3+json",
+    "application/vnd.dev.cosign.artifact.sig.v1+json",
+)
+
 _NAME = f"{PREFIX}document"
 _SHA256 = f"{PREFIX}sha256"
 _CREATED = "org.opencontainers.image.created"
@@ -23,6 +28,11 @@ _CREATED = "org.opencontainers.image.created"
 
 def media_type(kind: str) -> str:
     return f"application/vnd.vllm-rocm-images.{kind}.v1+json"
+
+
+def timestamp(moment: datetime) -> str:
+    """Of fixed width, so that times sort as text."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 @dataclass(frozen=True)
@@ -34,8 +44,7 @@ class Document:
 
     @property
     def annotations(self) -> dict[str, str]:
-        # Of fixed width, so that times sort as text.
-        created = self.created.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        created = timestamp(self.created)
         return {_NAME: self.name, _SHA256: sha256_hex(self.content), _CREATED: created}
 
 

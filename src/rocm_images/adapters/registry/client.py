@@ -57,6 +57,7 @@ class Repository:
         self.name = f"{connection.host}/{path}"
         self.pull = (f"repository:{path}:pull",)
         self.push = (f"repository:{path}:pull,push",)
+        self._uploaded: set[str] = set()
 
     def _manifest_path(self, version: str) -> str:
         if not TAG.fullmatch(version) and not DIGEST.fullmatch(version):
@@ -147,7 +148,7 @@ class Repository:
         headers = {"Content-Type": "application/octet-stream"}
         # An upload's address serves once, so one whose answer was lost must begin again.
         for attempts_left in reversed(range(_UPLOAD_ATTEMPTS)):
-            if self.has_blob(digest):
+            if digest in self._uploaded or self.has_blob(digest):
                 break
             path = f"/v2/{self.path}/blobs/uploads/"
             begun = self.connection.request("POST", path, self.push, [202])
@@ -157,6 +158,7 @@ class Repository:
             reply = self.connection.request("PUT", url, self.push, expect, headers, content)
             if reply.status == 201:
                 break
+        self._uploaded.add(digest)
         return descriptor
 
     def mount(self, digest: str, source: "Repository") -> None:

@@ -1,0 +1,83 @@
+"""Withdraw a published image, and return its aliases to the previous image that passed.
+
+Nothing is deleted: the immutable tag stays, and pick and show display the reason.
+"""
+
+import argparse
+from typing import Any
+
+from rocm_images.adapters.registry.reference import DIGEST, TAG, parse_reference
+from rocm_images.cli import options
+from rocm_images.cli.output import print_json, print_note, print_table, print_text
+from rocm_images.core.errors import InputError
+from rocm_images.stages.publish.rollback import Rollback, checked_reason, find_target, roll_back
+from rocm_images.stages.workspace import Workspace
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "image", nargs="?", metavar="REF", help="a tag, alias or digest; or use --only"
+    )
+    parser.add_argument("--reason", required=True, metavar="TEXT", help="shown to its users")
+    options.add_shared(parser)
+
+
+def _tag_or_digest(text: str, workspace: Workspace) -> str:
+    if DIGEST.fullmatch(text) or TAG.fullmatch(text):
+        return text
+    reference, releases = parse_reference(text), workspace.store.releases
+    if reference.name != parse_reference(releases).name:
+        hint = f"Pass --registry {reference.name} if that is the repository to change."
+        raise InputError(f"{text} is not in {releases}", hint)
+    return reference.version
+
+
+def _names(args: argparse.Namespace, workspace: Workspace) -> list[str]:
+    if bool(args.image) == bool(args.only):
+        hint = "For example: rocm-images rollback gfx1100 --reason 'garbled output'"
+        raise InputError("name the image to withdraw, either as REF or with --only", hint)
+    if args.image:
+        return [_tag_or_digest(args.image.strip(), workspace)]
+    # The planned key need not be the published one, so each id is taken as the alias that it is.
+    ids = [image.id for image in options.selected_images(args, workspace)]
+    return [name for name in ids if workspace.store.released(name)] or ids
+
+
+def _describe(result: Rollback) -> dict[str, Any]:
+    return {
+        "id": result.id,
+        "digest": result.withdrawal.digest,
+        "status": "withdrawn",
+        "tag": result.tag,
+        "reason": result.withdrawal.reason,
+        "changed": result.changed,
+        "aliases": [vars(each) for each in result.aliases],
+    }
+
+
+def _print(result: Rollback, dry_run: bool) -> None:
+    done = "would withdraw" if dry_run else "withdrew"
+    print_text(
+        f"{done if result.changed else 'already withdrawn:'} {result.tag} "
+        f"({result.withdrawal.digest}): {result.withdrawal.reason}"
+    )
+    if result.aliases:
+        rows = ([each.alias, each.tag or f"{result.tag} (withdrawn)"] for each in result.aliases)
+        print_table(["alias", "would point at" if dry_run else "points at"], rows)
+
+
+def run(args: argparse.Namespace) -> int:
+    reason, workspace = checked_reason(args.reason), options.workspace_from(args)
+    targets = [find_target(workspace, name, reason) for name in _names(args, workspace)]
+    results = roll_back(workspace, targets, reason, dry_run=args.dry_run)
+    if args.json:
+        print_json({"dry_run": args.dry_run, "images": list(map(_describe, results))})
+    else:
+        for result in results:
+            _print(result, args.dry_run)
+    if stuck := [each.alias for result in results for each in result.aliases if not each.tag]:
+        print_note(
+            f"warning: no other image has passed for {', '.join(stuck)}, so a pull of that tag "
+            "still gets the withdrawn image until a fixed one is published"
+        )
+    return 0

@@ -1,0 +1,197 @@
+"""Tiny images and records, put straight into a store with no build and no GPU.
+
+The images are real OCI images with the product's labels. Their one layer holds a text file, and
+their records are written here, standing in for the build, inspect and smoke stages.
+
+    workspace = workspace_for(registry, tmp_path)
+    image = candidate("0.23.0", "7.14.1", "gfx1100")
+    digest = stage(workspace, image)        # staged, with passing records
+    digest = release(workspace, image)      # staged and published
+"""
+
+import gzip
+import io
+import json
+import tarfile
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import count
+
+from rocm_images.adapters.project_files import load_project
+from rocm_images.adapters.registry.manifests import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
+from rocm_images.core import gate, tags
+from rocm_images.core.hashing import fingerprint
+from rocm_images.core.image import Candidate
+from rocm_images.core.labels import CarriedPatch, ImageFacts
+from rocm_images.core.progress import Silent
+from rocm_images.core.records import (
+    BuildRecord,
+    Check,
+    InspectRecord,
+    Material,
+    Package,
+    PatchResult,
+    ScenarioResult,
+    SmokeRecord,
+    TestHost,
+)
+from rocm_images.core.settings import Settings
+from rocm_images.stages.publish import publish
+from rocm_images.stages.workspace import Workspace
+from support.projects import CHECKOUT
+
+_TICKS = count()
+
+
+def later():
+    """A time after every other that this function gave."""
+    return datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=next(_TICKS))
+
+
+@cache
+def shipped_project():
+    return load_project(CHECKOUT / "matrix.yaml")
+
+
+def workspace_for(registry, folder, **settings):
+    """With `registry` None, the store is the local engine."""
+    site = Settings(cache=folder / "cache", state=folder / "state", registry=registry, **settings)
+    return Workspace(shipped_project(), site)
+
+
+def candidate(vllm="0.23.0", rocm="7.14.1", target="gfx1100", *, revision=0, gfx=None, **fields):
+    """An image that no matrix has to hold. Another `revision` gives the same id a new key."""
+    gfx = tuple(gfx or ([] if target == "cpu" else [target]))
+    identifier = fields.get("id", tags.image_id(vllm, rocm, target))
+    defaults = {
+        "id": identifier,
+        "key": fingerprint([identifier, revision]),
+        "patches": (),
+        "patch_targets": {},
+        "required": {name: {"repeat": "r1", "structured": "s1"} for name in gfx or ["cpu"]},
+        "aliases": tags.aliases(vllm, rocm, target),
+    }
+    return Candidate(vllm=vllm, rocm=rocm, target=target, gfx=gfx, **defaults | fields)
+
+
+def facts_of(image, **changes):
+    patches = [
+        CarriedPatch(
+            name=patch.name,
+            subject=patch.subject,
+            origin=patch.origin,
+            scenario=patch.scenario,
+            state="applies",
+            python_only=patch.python_only,
+        )
+        for patch in image.patches
+    ]
+    names = ("id", "key", "vllm", "rocm", "target", "gfx")
+    fields = {name: getattr(image, name) for name in names}
+    stack = "rocm" if image.gfx else "cpu"
+    return ImageFacts(**fields | {"stack": stack, "patches": patches} | changes)
+
+
+def build_record(image, digest, **changes):
+    source = Material(name="vllm", uri=f"pkg:pypi/vllm@{image.vllm}", digest={"sha256": "5" * 64})
+    fields = {"id": image.id, "key": image.key, "started": later(), "materials": [source]}
+    return BuildRecord(**fields | {"digest": digest, "finished": later()} | changes)
+
+
+def inspect_record(image, digest, **changes):
+    names = gate.ESSENTIAL_CHECKS + (gate.ESSENTIAL_GPU_CHECKS if image.gfx else ())
+    fields = {
+        "gfx": image.gfx,
+        "checks": [Check(name=name, status="passed") for name in names],
+        "packages": [
+            Package(ecosystem="pypi", name="vllm", version=f"{image.vllm}+rocm{image.rocm or 0}"),
+            Package(ecosystem="pypi", name="torch", version="2.11.0"),
+            Package(ecosystem="deb", name="libstdc++6", version="1:14.2.0-19"),
+        ],
+    }
+    return InspectRecord(**fields | {"digest": digest, "finished": later()} | changes)
+
+
+def smoke_record(image, digest, target=None, **changes):
+    target = target or image.test_targets[0]
+    required = image.required[target]
+    fields = {
+        "target": target,
+        "verdict": "passed",
+        "scenarios": [
+            ScenarioResult(name=name, digest=version, status="passed", answers=3)
+            for name, version in required.items()
+        ],
+        "patches": [
+            PatchResult(name=patch.name, state="exercised", scenarios=tuple(required))
+            for patch in image.patches
+        ],
+        "host": TestHost(product=f"stand-in {target}", count=1),
+    }
+    return SmokeRecord(**fields | {"digest": digest, "finished": later()} | changes)
+
+
+def failed_smoke_record(image, digest, target=None):
+    scenario = ScenarioResult(name="repeat", status="failed", problems=["the answer is '!!!!'"])
+    return smoke_record(image, digest, target, verdict="failed", scenarios=[scenario])
+
+
+def passing_records(image, digest):
+    smoke = [smoke_record(image, digest, target) for target in image.test_targets]
+    return [build_record(image, digest), inspect_record(image, digest), *smoke]
+
+
+def layer_tar(text):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        member = tarfile.TarInfo("content.txt")
+        member.size = len(text.encode())
+        archive.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def push_image(repository, tag, labels, content="", *, index=False):
+    """Returns the digest. With `index`, it is wrapped as BuildKit wraps one with attestations."""
+
+    def push(architecture, system, text):
+        tar = layer_tar(text)
+        platform = {"architecture": architecture, "os": system}
+        rootfs = {"type": "layers", "diff_ids": [digest_of(tar)]}
+        config = json.dumps({**platform, "config": {"Labels": labels}, "rootfs": rootfs}).encode()
+        types = "application/vnd.oci.image"
+        layer = repository.put_blob(gzip.compress(tar, mtime=0), f"{types}.layer.v1.tar+gzip")
+        manifest = Manifest.of(
+            OCI_MANIFEST,
+            config=repository.put_blob(config, f"{types}.config.v1+json").to_json(),
+            layers=[layer.to_json()],
+        )
+        repository.put_manifest(manifest, None if index else tag)
+        return {**manifest.descriptor.to_json(), "platform": platform}
+
+    if not index:
+        return push("amd64", "linux", content)["digest"]
+    children = [push("unknown", "unknown", "attestation"), push("amd64", "linux", content)]
+    top = Manifest.of(OCI_INDEX, manifests=children)
+    repository.put_manifest(top, tag)
+    return top.digest
+
+
+def stage(workspace, image, *, records=passing_records, content="", index=False, **facts):
+    """Returns the digest. `records(image, digest)` gives the records; `facts` change labels."""
+    store = workspace.store
+    labels = facts_of(image, **facts).to_labels()
+    staging = store.client.repository(store.staging)
+    digest = push_image(staging, image.tag, labels, content, index=index)
+    for record in records(image, digest):
+        workspace.save_record(record)
+    return digest
+
+
+def release(workspace, image, *, allow_untested=False, **options):
+    digest = stage(workspace, image, **options)
+    publish(workspace, image, digest, Silent(), allow_untested=allow_untested)
+    return digest
+
+
+def untested_records(image, digest):
+    return [build_record(image, digest), inspect_record(image, digest)]
