@@ -1,0 +1,137 @@
+"""How to start an image on a host's GPUs, for Docker, Podman, Compose and Kubernetes."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+_PORT = 8000
+_PUBLISHED_PORT = f"127.0.0.1:{_PORT}:{_PORT}"
+_CACHE = "/home/vllm/.cache"
+_VOLUME = "vllm-cache"
+_KFD = "/dev/kfd"
+# The card's group has another number on each host, and its name means nothing in the image.
+_GROUP_ON_THAT_HOST = f'"$(stat -c %g {_KFD})"'
+
+# Ungated, and small enough for any supported card or a laptop's memory.
+_GPU_EXAMPLE = ("Qwen/Qwen3-0.6B", "--max-model-len", "8192")
+_CPU_EXAMPLE = ("HuggingFaceTB/SmolLM2-135M-Instruct", "--enforce-eager")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    image: str
+    on_gpu: bool = True
+    model: str | None = None
+    render_nodes: tuple[str, ...] = ()
+    """Empty if the host is unknown; then the container gets all of them."""
+    groups: tuple[int, ...] = ()
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return (_KFD, *(self.render_nodes or ["/dev/dri"])) if self.on_gpu else ()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {} if self.on_gpu else {"VLLM_CPU_KVCACHE_SPACE": "2"}
+
+    @property
+    def arguments(self) -> list[str]:
+        example = _GPU_EXAMPLE if self.on_gpu else _CPU_EXAMPLE
+        return [self.model] if self.model else list(example)
+
+
+def _command_line(program: str, launch: Launch, access: list[str]) -> str:
+    return " ".join(
+        [
+            f"{program} run --rm",
+            *(f"--device {device}" for device in launch.devices),
+            *(access if launch.on_gpu else ()),
+            f"--ipc=host -p {_PUBLISHED_PORT} -v {_VOLUME}:{_CACHE} -e HF_TOKEN",
+            *(f"-e {name}={value}" for name, value in launch.environment.items()),
+            shlex.join([launch.image, *launch.arguments]),
+        ]
+    )
+
+
+def _docker(launch: Launch) -> str:
+    groups = [*map(str, launch.groups)] or [_GROUP_ON_THAT_HOST]
+    return _command_line("docker", launch, [f"--group-add {group}" for group in groups])
+
+
+def _podman(launch: Launch) -> str:
+    """Without root, only the user's own groups can open the devices."""
+    return _command_line("podman", launch, ["--group-add keep-groups"])
+
+
+def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _compose(launch: Launch) -> str:
+    service = {
+        "image": launch.image,
+        "command": [argument.replace("$", "$$") for argument in launch.arguments],
+        "devices": [f"{device}:{device}" for device in launch.devices],
+        "group_add": [str(group) for group in launch.groups],
+        "ipc": "host",
+        "ports": [_PUBLISHED_PORT],
+        "volumes": [f"{_VOLUME}:{_CACHE}"],
+        "environment": ["HF_TOKEN", *map("=".join, launch.environment.items())],
+    }
+    document = {"services": {"vllm": _without_empty(service)}, "volumes": {_VOLUME: {}}}
+    return yaml.safe_dump(document, sort_keys=False).rstrip()
+
+
+def _kubernetes(launch: Launch) -> str:
+    """AMD's device plugin hands out the devices, so none is named."""
+    container = {
+        "name": "vllm",
+        "image": launch.image,
+        "args": launch.arguments,
+        "env": [{"name": name, "value": value} for name, value in launch.environment.items()],
+        "ports": [{"containerPort": _PORT}],
+        "resources": {"limits": {"amd.com/gpu": 1}} if launch.on_gpu else None,
+        "readinessProbe": {"httpGet": {"path": "/health", "port": _PORT}},
+        "volumeMounts": [
+            {"name": "shm", "mountPath": "/dev/shm"},
+            {"name": "cache", "mountPath": _CACHE},
+        ],
+    }
+    pod = {
+        # A service named vllm would otherwise set VLLM_PORT, which vLLM reads as its own setting.
+        "enableServiceLinks": False,
+        "containers": [_without_empty(container)],
+        "volumes": [
+            {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": "8Gi"}},
+            {"name": "cache", "emptyDir": {}},
+        ],
+    }
+    deployment = {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": "vllm"},
+        "spec": {
+            # A rolling update would wait for a GPU that the old pod still holds.
+            "strategy": {"type": "Recreate"},
+            "selector": {"matchLabels": {"app": "vllm"}},
+            "template": {"metadata": {"labels": {"app": "vllm"}}, "spec": pod},
+        },
+    }
+    service = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": "vllm"},
+        "spec": {"selector": {"app": "vllm"}, "ports": [{"port": _PORT}]},
+    }
+    return yaml.safe_dump_all([deployment, service], sort_keys=False).rstrip()
+
+
+FORMATS: dict[str, Callable[[Launch], str]] = {
+    "docker": _docker,
+    "podman": _podman,
+    "compose": _compose,
+    "kubernetes": _kubernetes,
+}
