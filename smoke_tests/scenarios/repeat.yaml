@@ -1,0 +1,23 @@
+format: 1
+description: One question six times and again after a pause, then varied prompts for the reference.
+any_server: true
+
+servers:
+  - {}
+  # A fault can strike one model family and spare another on the same card.
+  - only: gpu
+    model: HuggingFaceTB/SmolLM2-1.7B-Instruct
+
+traffic:
+  - &capital
+    chat: What is the capital of France? Answer in one word, then name its river.
+    times: 6
+    expect: {contains: Paris, related: [Seine, city]}
+  - {<<: *capital, times: 1, pause: 60, only: gpu}
+  - {<<: *capital, times: 1, pause: 1, only: [cpu, endpoint]}
+
+  # A damaged model still knows the capital. Where many tokens are likely, the damage shows.
+  - chat: Explain in two sentences why the sky is blue.
+  - chat: Write a Python function that reverses a string.
+  - chat: Tell me a short story about a lighthouse keeper.
+  - chat: Give me one tip for learning a new language.
