@@ -11,7 +11,7 @@ from rocm_images.adapters.store import StoredImage
 from rocm_images.core import attachments
 from rocm_images.core.attachments import Attached, Document
 from rocm_images.core.hashing import fingerprint
-from rocm_images.core.records import Record, parse_record
+from rocm_images.core.records import Record, dump_record, parse_record
 
 _ENTRY_SUFFIX = ".entry"
 
@@ -89,11 +89,16 @@ class LocalStore:
         write_atomically(self._evidence(digest) / "withdrawal.json", document.content)
 
     def load_record(self, digest: str, name: str) -> Record | None:
+        if content := _content(path := self._evidence(digest) / f"{name}.json"):
+            return parse_record(content, str(path))
         found = attachments.latest(self.attached(digest)).get(name)
         return parse_record(self.read(found), found.address) if found else None
 
     def save_record(self, record: Record) -> None:
-        """The workspace's own copy is already in the state folder."""
+        """The workspace keeps each latest record in the state folder itself."""
+        if attachments.is_failed_run(record):
+            path = self._evidence(record.digest) / f"{attachments.failure_name(record.name)}.json"
+            write_atomically(path, dump_record(record))
 
     def load_note(self, name: str) -> dict[str, Any] | None:
         content = _content(self._note(name))

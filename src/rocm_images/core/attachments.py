@@ -9,7 +9,7 @@ from typing import Any
 from rocm_images.core.errors import InputError
 from rocm_images.core.hashing import sha256_hex
 from rocm_images.core.labels import PREFIX
-from rocm_images.core.records import Record, dump_record
+from rocm_images.core.records import Record, SmokeRecord, dump_record
 
 SBOM = "sbom"
 PROVENANCE = "provenance"
@@ -77,6 +77,15 @@ def latest(attached: Iterable[Attached]) -> dict[str, Attached]:
 
 def record_document(record: Record) -> Document:
     return Document(record.name, media_type(record.kind), dump_record(record), record.finished)
+
+
+def failure_name(record_name: str) -> str:
+    """A failed run is also kept under this name, where a later run does not replace it."""
+    return f"{record_name}.failed"
+
+
+def is_failed_run(record: Record) -> bool:
+    return isinstance(record, SmokeRecord) and record.verdict == "failed"
 
 
 def dump_note(data: Mapping[str, Any]) -> bytes:

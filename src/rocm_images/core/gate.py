@@ -1,5 +1,6 @@
 """The gate: a pure function from a planned image and its records to a verdict."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -38,44 +39,48 @@ def _inspect_objections(image: Candidate, records: Sequence[Record]) -> Iterator
     if not inspections:
         yield "not-tested", "not inspected"
     for record in inspections:
-        statuses = {check.name: check.status for check in record.checks}
+        statuses: defaultdict[str, set[str]] = defaultdict(set)
         for check in record.checks:
+            statuses[check.name].add(check.status)
             if check.status == "failed":
                 yield "failed", f"inspect: {check.name}: {check.detail}"
         for name in ESSENTIAL_CHECKS + (ESSENTIAL_GPU_CHECKS if image.gfx else ()):
-            if statuses.get(name) not in ("passed", "failed"):
+            if not statuses[name] or "not-applicable" in statuses[name]:
                 yield "not-tested", f"inspect: the check '{name}' did not run"
-        if statuses.get("device-code") == "passed" and (missing := {*image.gfx} - {*record.gfx}):
+        if "passed" in statuses["device-code"] and (missing := {*image.gfx} - {*record.gfx}):
             yield "failed", f"inspect: no device code for {', '.join(sorted(missing))}"
 
 
 def _scenario_objections(image: Candidate, record: SmokeRecord) -> Iterator[Objection]:
-    results = {result.name: result for result in record.scenarios}
     failed = [result for result in record.scenarios if result.status == "failed"]
     for failure in failed:
         yield "failed", f"{failure.name}: {failure.problems[0] if failure.problems else 'failed'}"
     if record.verdict != "passed" and not failed:
         yield record.verdict, record.reason or record.verdict
-    for name, digest in image.required[record.target].items():
-        result = results.get(name)
-        if result is None or result.status == "not-tested":
+    for name, digest in image.required.get(record.target, {}).items():
+        results = [result for result in record.scenarios if result.name == name]
+        passed = [result for result in results if result.status == "passed"]
+        if not results or any(result.status == "not-tested" for result in results):
             yield "not-tested", f"{name} did not run"
-        elif result.status == "passed" and result.digest != digest:
+        elif any(not digest or result.digest != digest for result in passed):
             yield "not-tested", f"{name} has changed since it ran"
-        elif result.status == "passed" and result.answers < 1:
+        elif any(result.answers < 1 for result in passed):
             yield "not-tested", f"{name} judged no answer"
 
 
 def _patch_objections(image: Candidate, record: SmokeRecord) -> Iterator[Objection]:
     passed = {result.name for result in record.scenarios if result.status == "passed"}
-    measured = {result.name: result for result in record.patches}
     for patch in image.patches:
         if patch.scenario not in passed or record.target not in image.patch_targets[patch.name]:
             continue
-        result = measured.get(patch.name)
-        if result is None:
+        results = [result for result in record.patches if result.name == patch.name]
+        if not results:
             yield "not-tested", f"nothing shows whether the patch {patch.name} ran"
-        elif result.state != "not-measurable" and patch.scenario not in result.scenarios:
+        elif any(
+            result.state == "not-exercised"
+            or (result.state == "exercised" and patch.scenario not in result.scenarios)
+            for result in results
+        ):
             yield "failed", f"{patch.scenario} passed without reaching the patch {patch.name}"
 
 
@@ -85,7 +90,6 @@ def _smoke_objections(
     runs = [r for r in records if isinstance(r, SmokeRecord) and r.target == target]
     if not runs or not image.required.get(target):
         yield "not-tested", f"not tested on {target}"
-        return
     for record in runs:
         for outcome, text in (
             *_scenario_objections(image, record),

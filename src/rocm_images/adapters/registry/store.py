@@ -100,8 +100,10 @@ class RegistryStore:
         return None
 
     def save_record(self, record: Record) -> None:
-        tag = digest_tag(record.digest, record.name)
-        put_document(self._staging, tag, attachments.record_document(record))
+        names = [attachments.failure_name(record.name)] if attachments.is_failed_run(record) else []
+        for name in [*names, record.name]:
+            tag = digest_tag(record.digest, name)
+            put_document(self._staging, tag, attachments.record_document(record))
 
     def load_note(self, name: str) -> dict[str, Any] | None:
         tag = _NOTE_PREFIX + name

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from rocm_images.core import tags
+from rocm_images.core.attachments import is_failed_run
 from rocm_images.core.errors import UnavailableError
-from rocm_images.core.records import SmokeRecord, smoke_record_name
+from rocm_images.core.records import smoke_record_name
 from rocm_images.core.releases import Release
 from rocm_images.stages.published import PublishedImage, fixed_tags
 from rocm_images.stages.workspace import Workspace
@@ -48,7 +49,7 @@ class Aliases:
     def _has_failed_since(self, release: Release) -> bool:
         names = map(smoke_record_name, release.test_targets)
         runs = (self._workspace.load_record(release.digest, name) for name in names)
-        return any(isinstance(run, SmokeRecord) and run.verdict == "failed" for run in runs)
+        return any(run and is_failed_run(run) for run in runs)
 
     def candidates(self, alias: str) -> Iterator[Release]:
         """Every release that names the alias, newest first. Older ones are read only on demand."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rocm_images.adapters.store import Store
-from rocm_images.core import gate
+from rocm_images.core import attachments, gate
 from rocm_images.core.errors import CheckFailedError, UnavailableError
 from rocm_images.core.image import Candidate
 from rocm_images.core.progress import Progress
-from rocm_images.core.records import Record
+from rocm_images.core.records import Record, smoke_record_name
 from rocm_images.core.releases import Release, Withdrawal
 from rocm_images.stages.publish import evidence
 from rocm_images.stages.publish.aliases import Aliases
@@ -35,6 +35,31 @@ def published_digest(workspace: Workspace, image: Candidate) -> str | None:
 
 def withdrawal(workspace: Workspace, digest: str) -> Withdrawal | None:
     return PublishedImage(workspace.store, digest).withdrawal
+
+
+def _last_failure(store: Store, digest: str, target: str) -> Record | None:
+    return store.load_record(digest, attachments.failure_name(smoke_record_name(target)))
+
+
+def _standing_failures(
+    store: Store, image: Candidate, digest: str, records: Sequence[Record]
+) -> list[Record]:
+    """Only a pass outweighs a failure. A later run that found no GPU does not."""
+    return [
+        failure
+        for target in image.test_targets
+        if not gate.judge_smoke(image, digest, target, records).passed
+        and (failure := _last_failure(store, digest, target))
+    ]
+
+
+def _outweighed_failures(store: Store, image: Candidate, digest: str) -> list[str]:
+    return [
+        f"an earlier run on {target} failed ({failure.finished:%Y-%m-%d %H:%M %Z}), "
+        "so the fault may be one that comes and goes"
+        for target in image.test_targets
+        if (failure := _last_failure(store, digest, target))
+    ]
 
 
 def _admit(
@@ -94,7 +119,8 @@ def publish(
             "A withdrawal is final. Fix the cause: a new patch, pin or recipe gives a new key.",
         )
     records = workspace.records(image, digest)
-    verdict = _admit(image, digest, records, allow_untested)
+    failures = _standing_failures(store, image, digest, records)
+    verdict = _admit(image, digest, [*records, *failures], allow_untested)
     tag = image.tag if verdict.passed else image.untested_tag
     holder = store.released(tag)
     if holder not in (None, digest):
@@ -121,11 +147,12 @@ def publish(
     if release is None:
         return Publication("untested", (tag,), changed, verdict.reasons)
 
+    notes = [] if holder else _outweighed_failures(store, image, digest)
     aliases = Aliases(workspace)
     moves = [aliases.offer(alias, release) for alias in image.aliases]
     return Publication(
         "published",
         (tag, *(move.alias for move in moves if move.after == digest)),
         changed or any(move.moved for move in moves),
-        tuple(move.note for move in moves if move.note),
+        (*notes, *(move.note for move in moves if move.note)),
     )
