@@ -27,7 +27,7 @@ class Launch:
     model: str | None = None
     render_nodes: tuple[str, ...] = ()
     """Empty if the host is unknown; then the container gets all of them."""
-    groups: tuple[int, ...] = ()
+    groups: tuple[str, ...] = ()
 
     @property
     def devices(self) -> tuple[str, ...]:
@@ -57,7 +57,7 @@ def _command_line(program: str, launch: Launch, access: list[str]) -> str:
 
 
 def _docker(launch: Launch) -> str:
-    groups = [*map(str, launch.groups)] or [_GROUP_ON_THAT_HOST]
+    groups = launch.groups or [_GROUP_ON_THAT_HOST]
     return _command_line("docker", launch, [f"--group-add {group}" for group in groups])
 
 
@@ -75,7 +75,7 @@ def _compose(launch: Launch) -> str:
         "image": launch.image,
         "command": [argument.replace("$", "$$") for argument in launch.arguments],
         "devices": [f"{device}:{device}" for device in launch.devices],
-        "group_add": [str(group) for group in launch.groups],
+        "group_add": list(launch.groups),
         "ipc": "host",
         "ports": [_PUBLISHED_PORT],
         "volumes": [f"{_VOLUME}:{_CACHE}"],

@@ -1,0 +1,38 @@
+"""Write a static site and a JSON index of the published images."""
+
+import argparse
+from pathlib import Path
+
+from rocm_images.cli import options
+from rocm_images.cli.output import print_json, print_note, print_text
+from rocm_images.core.choice import Wish
+from rocm_images.stages.catalog import build_index, check_folder, write_site
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        default=Path("site"),
+        metavar="DIR",
+        help="where index.html and index.json go; default: site",
+    )
+    parser.add_argument("--title", default="vLLM images for AMD GPUs", help="the page's heading")
+    options.add_shared(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    check_folder(args.folder)
+    index = build_index(options.workspace_from(args), Wish(only=args.only))
+    if not args.dry_run:
+        write_site(args.folder, index, args.title)
+    for problem in index["skipped"]:
+        print_note(f"warning: left out {problem}")
+    if args.json:
+        print_json(index)
+    else:
+        count = len(index["images"])
+        done = "would write" if args.dry_run else "wrote"
+        print_text(f"{done} {count} image{'s' * (count != 1)} to {args.folder / 'index.html'}")
+    return 0

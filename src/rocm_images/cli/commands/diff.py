@@ -1,0 +1,104 @@
+"""Compare two images: versions, patches, packages, size and results. Pulls neither."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from rocm_images.cli import options
+from rocm_images.cli.output import print_json, print_text
+from rocm_images.cli.report_text import format_rows, label, one_line
+from rocm_images.core.image_changes import Change, Comparison, compare
+from rocm_images.core.image_report import ImageReport, describe_test
+from rocm_images.stages.reports import look_up
+
+_FOLD_ABOVE_ROWS = 15
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("before", metavar="A", help="the older image, written as for show")
+    parser.add_argument("after", metavar="B", help="the newer image")
+    parser.add_argument(
+        "--format", choices=("text", "markdown"), default="text", help="markdown is release notes"
+    )
+    parser.add_argument("--offline", action="store_true", help="compare the tags alone")
+    options.add_shared(parser)
+
+
+def _warnings(old: ImageReport, new: ImageReport) -> list[str]:
+    said = (f"{side.tag or side.digest}: {text}" for side in (old, new) for text in side.warnings)
+    return list(dict.fromkeys(said))
+
+
+def _remarks(comparison: Comparison) -> Iterator[str]:
+    sections, unknown = comparison.sections, comparison.unknown
+    if same := [name for name, changes in sections.items() if not changes and name not in unknown]:
+        yield f"No change in: {', '.join(same)}."
+    if unknown:
+        yield f"Not known for both images: {', '.join(unknown)}."
+
+
+def _text_line(change: Change) -> str:
+    if change.before and change.after:
+        return f"~ {label(change.name)}: {change.before} -> {change.after}"
+    return f"{'+' if change.after else '-'} {label(change.name)}: {change.after or change.before}"
+
+
+def _text(old: ImageReport, new: ImageReport, comparison: Comparison) -> Iterator[str]:
+    warnings = (("warning", warning) for warning in _warnings(old, new))
+    yield format_rows([("from", old.reference), ("to", new.reference), *warnings])
+    for name, changes in comparison.sections.items():
+        if changes:
+            yield "\n  ".join([name, *(one_line(_text_line(change)) for change in changes)])
+    yield "\n".join(_remarks(comparison))
+
+
+def _escaped(text: str) -> str:
+    """No link, image, HTML, mention or table cell can come from a registry's text."""
+    plain = re.sub(r"([\\`*_\[\]<>|~&$])", r"\\\1", one_line(text))
+    return re.sub(r"([@#])(?=\w)", r"\1&#8203;", plain)
+
+
+def _markdown_table(changes: list[Change]) -> str:
+    rows = [(label(c.name), c.before or "none", c.after or "none") for c in changes]
+    lines = [f"| {' | '.join(map(_escaped, row))} |" for row in rows]
+    table = "\n".join(["| | Before | After |", "|---|---|---|", *lines])
+    if len(rows) <= _FOLD_ABOVE_ROWS:
+        return table
+    return f"<details><summary>{len(rows)} changes</summary>\n\n{table}\n\n</details>"
+
+
+def _markdown(old: ImageReport, new: ImageReport, comparison: Comparison) -> Iterator[str]:
+    yield f"# {_escaped(new.tag or new.reference)}"
+    yield f"`{new.reference}` compared with `{old.reference}`."
+    yield from (f"> **Warning:** {_escaped(warning)}" for warning in _warnings(old, new))
+    for record in new.smoke.values():
+        yield f"Tested on {_escaped(describe_test(record))}: {record.verdict}."
+    for name, changes in comparison.sections.items():
+        if changes:
+            yield f"## {name.capitalize()}"
+            yield _markdown_table(changes)
+    yield " ".join(_remarks(comparison))
+
+
+def run(args: argparse.Namespace) -> int:
+    workspace = options.workspace_from(args)
+    old, new = (
+        look_up(workspace, name, offline=args.offline) for name in (args.before, args.after)
+    )
+    comparison = compare(old, new)
+    if args.json:
+        pairs = zip(old.versions.items(), new.versions.values(), strict=True)
+        print_json(
+            {
+                **{name: {"before": was, "after": now} for (name, was), now in pairs},
+                "changes": {name: [*map(asdict, c)] for name, c in comparison.sections.items()},
+                "unknown": comparison.unknown,
+                "before": old.to_json(),
+                "after": new.to_json(),
+            }
+        )
+    else:
+        write = _markdown if args.format == "markdown" else _text
+        print_text("\n\n".join(filter(None, write(old, new, comparison))))
+    return 0

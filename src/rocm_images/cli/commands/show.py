@@ -1,0 +1,72 @@
+"""Tell what an image holds and proved, without pulling it. Reads AMD's and upstream's tags too."""
+
+import argparse
+
+from rocm_images.cli import options
+from rocm_images.cli.output import print_json, print_table, print_text
+from rocm_images.cli.report_text import Row, format_rows, identity_rows, label, tested_on_rows
+from rocm_images.core.image_report import ImageReport
+from rocm_images.stages.reports import look_up
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "reference", metavar="REF", help="an image, or a tag or digest of the --registry"
+    )
+    parser.add_argument("--offline", action="store_true", help="read the tag alone")
+    options.add_shared(parser)
+
+
+def _basis(report: ImageReport) -> str | None:
+    if report.facts:
+        return None if report.attachments else "no test results are attached to this image"
+    if report.claims.scheme == "unknown":
+        return "the tag follows no known scheme, so its versions are unknown"
+    return "the versions are what the tag says; 'rocm-images smoke IMAGE' tests the image"
+
+
+def _rows(report: ImageReport) -> list[Row]:
+    about, facts = report.about, report.facts
+    return [
+        *identity_rows(report),
+        ("also", " ".join(report.tags[1:])),
+        *((label(name), version) for name, version in report.versions.items()),
+        ("gfx", " ".join(about.gfx) if about.gfx != (about.target,) else None),
+        ("built", f"{report.built:%Y-%m-%d}" if report.built else report.claims.date),
+        ("commit", report.claims.commit),
+        ("base", facts.base_name if facts else None),
+        *tested_on_rows(report, report.smoke),
+        ("attached", " ".join(report.attachments)),
+        ("note", _basis(report)),
+        *(("warning", warning) for warning in report.warnings),
+    ]
+
+
+def _print_tables(report: ImageReport) -> None:
+    checks = report.inspection.checks if report.inspection else ()
+    tables = {
+        ("patch", "evidence", "subject"): [
+            [patch.name, report.patch_evidence(patch), patch.subject] for patch in report.patches
+        ],
+        ("scenario", "target", "status", "answers", "notes"): [
+            [s.name, target, s.status, str(s.answers), "; ".join([*s.problems, *s.notes])]
+            for target, record in report.smoke.items()
+            for s in record.scenarios
+        ],
+        ("check", "status", "detail"): [[c.name, c.status, c.detail] for c in checks],
+    }
+    for headings, rows in tables.items():
+        if rows:
+            print_text("")
+            print_table(headings, rows)
+
+
+def run(args: argparse.Namespace) -> int:
+    report = look_up(options.workspace_from(args), args.reference, offline=args.offline)
+    if args.json:
+        packages = report.inspection.packages if report.inspection else ()
+        print_json(report.to_json() | {"packages": [p.model_dump() for p in packages]})
+    else:
+        print_text(format_rows(_rows(report)))
+        _print_tables(report)
+    return 0

@@ -1,0 +1,36 @@
+"""An image's report as lines for a terminal."""
+
+from collections.abc import Iterable
+
+from rocm_images.core.image_report import ImageReport, describe_test, format_size
+
+_LABELS = {"vllm": "vLLM", "rocm": "ROCm", "aiter": "AITER"}
+
+Row = tuple[str, str | None]
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name, name)
+
+
+def one_line(text: str) -> str:
+    """So that text from a registry cannot pose as a line of the report."""
+    return " ".join(text.split())
+
+
+def format_rows(rows: Iterable[Row]) -> str:
+    return "\n".join(f"{name:<10} {one_line(value)}" for name, value in rows if value)
+
+
+def identity_rows(report: ImageReport) -> list[Row]:
+    return [
+        ("image", report.name),
+        ("digest", report.digest),
+        ("status", report.status),
+        ("size", format_size(report.size) if report.size else None),
+    ]
+
+
+def tested_on_rows(report: ImageReport, targets: Iterable[str]) -> list[Row]:
+    records = [report.smoke[target] for target in targets if target in report.smoke]
+    return [("tested on", describe_test(r)) for r in records if r.verdict != "not-tested"]

@@ -1,0 +1,83 @@
+"""The catalog's data: every published image, best first."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from rocm_images.adapters.store import Store
+from rocm_images.core.choice import Wish, preference
+from rocm_images.core.errors import CheckFailedError, InputError
+from rocm_images.core.image_report import ImageReport
+from rocm_images.core.matrix import CPU, Matrix
+from rocm_images.core.releases import FixedTag
+from rocm_images.core.run_command import FORMATS, Launch
+from rocm_images.stages import published
+from rocm_images.stages.reports import report_on
+from rocm_images.stages.workspace import Workspace
+
+GENERATOR = "vllm-rocm-images catalog"
+_READERS = 8
+_OFFERED = ("untested", "passed")
+
+
+def _read(store: Store, tag: FixedTag) -> ImageReport | str:
+    """The report, or why there is none. One damaged image must not hide the others."""
+    try:
+        image = published.find(store, tag.name)
+        if not image or not image.facts or image.facts.id != tag.id:
+            return f"{tag.name}: its labels are not those of this tag"
+        return report_on(image, tag.name)
+    except (InputError, CheckFailedError) as error:
+        return f"{tag.name}: {error.message}"
+
+
+def _is_hotfix(report: ImageReport) -> bool:
+    return report.facts is not None and report.facts.stack == "hotfix"
+
+
+def _rank(report: ImageReport, tag: FixedTag) -> tuple[object, ...]:
+    """As `pick` ranks: among the builds of one id, the one that holds its alias comes first."""
+    offered = _OFFERED.index(report.status) if report.status in _OFFERED else -1
+    built = report.built.timestamp() if report.built else 0
+    return offered, not _is_hotfix(report), preference(tag), tag.id, tag.id in report.tags, built
+
+
+def _entry(report: ImageReport) -> dict[str, Any]:
+    launch = Launch(image=report.reference, on_gpu=bool(report.about.gfx))
+    # A hotfix keeps its base image's entry point, which is not known here.
+    runnable = report.status in _OFFERED and not _is_hotfix(report)
+    commands = {name: write(launch) for name, write in FORMATS.items() if runnable}
+    return report.to_json() | {"run": commands}
+
+
+def _gpus(matrix: Matrix, reports: Sequence[ImageReport]) -> list[dict[str, Any]]:
+    """Also those with no image, so that their owners are told so."""
+    products = {gfx: list(target.products) for gfx, target in matrix.targets.items()}
+    for report in reports:
+        for target in report.about.gfx or (CPU,):
+            products.setdefault(target, ["No GPU (CPU only)"] if target == CPU else [])
+    return [{"target": target, "products": names} for target, names in products.items()]
+
+
+def build_index(workspace: Workspace, wish: Wish) -> dict[str, Any]:
+    store = workspace.store
+    tags = [tag for tag in published.fixed_tags(store) if wish.admits(tag)]
+    pool = ThreadPoolExecutor(_READERS)
+    try:
+        read = list(pool.map(lambda tag: _read(store, tag), tags))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    pairs = [(r, tag) for r, tag in zip(read, tags, strict=True) if isinstance(r, ImageReport)]
+    # An untested digest that passed later has two fixed tags.
+    by_digest: dict[str | None, ImageReport] = {}
+    for report, _ in sorted(pairs, key=lambda pair: _rank(*pair), reverse=True):
+        by_digest.setdefault(report.digest, report)
+    reports = list(by_digest.values())
+    return {
+        "generator": GENERATOR,
+        "format": 1,
+        "repository": store.releases,
+        "gpus": _gpus(workspace.project.matrix, reports),
+        "images": [_entry(report) for report in reports],
+        "skipped": [problem for problem in read if isinstance(problem, str)],
+    }

@@ -1,0 +1,108 @@
+"""The catalog of a real registry, in Chromium. Its images and results are stand-ins."""
+
+import json
+
+import pytest
+
+from support.browser import chromium
+from support.services import serve_folder
+from support.showcase import REASON
+
+PHONE, DESKTOP = 320, 1280
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def site(ask, tmp_path):
+    assert ask("catalog", tmp_path / "site").code == 0
+    return tmp_path / "site"
+
+
+@pytest.fixture
+def visit(browser, site):
+    """Opens the page. It may log no error, and request nothing but itself."""
+    contexts, requests, errors = [], [], []
+
+    def open_page(width=DESKTOP, link="", **options):
+        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **options))
+        page = contexts[-1].new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(f"{url}/{link}")
+        return page
+
+    with serve_folder(site) as url:
+        yield open_page
+    for context in contexts:
+        context.close()
+    assert (errors, set(requests)) == ([], {f"{url}/"})
+
+
+def shown_tags(page):
+    return page.locator("article:visible h2").all_inner_texts()
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_choose_a_gpu_and_copy_what_pick_prints(visit, ask, showcase, width):
+    page = visit(width, permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_label("Your GPU").select_option(label="Radeon RX 7900 XTX")
+    assert shown_tags(page)[:2] == [showcase.tag("best"), showcase.tag("family")]
+    assert showcase.tag("instinct") not in shown_tags(page)
+    best = page.locator("article:has(.best:visible)")
+    for name in ("docker", "kubernetes"):
+        page.get_by_label("Run with").select_option(name)
+        best.get_by_role("button").click()
+        expected = ask("pick", "--gpu", "7900 XTX", "--format", name).out.strip()
+        assert page.evaluate("navigator.clipboard.readText()") == expected
+
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_what_did_not_pass_is_never_recommended(visit, showcase):
+    page = visit(link="#gfx950")
+    assert shown_tags(page) == [showcase.tag("only-untested") + "-untested"]
+    assert page.get_by_role("status").inner_text() == "No image has passed on gfx950 yet."
+    assert page.locator(".best:visible").count() == 0
+    withdrawn = page.locator("article", has_text=showcase.tag("withdrawn"))
+    assert REASON in withdrawn.text_content()
+    assert withdrawn.locator("pre").count() == 0
+
+
+def test_text_is_text_and_the_page_reads_without_scripts(visit, showcase):
+    page = visit(java_script_enabled=False)
+    assert len(shown_tags(page)) == len(showcase.images)
+    assert page.locator("pre:visible").first.inner_text().startswith("docker run")
+    assert "<img src=x" in page.locator("article").first.text_content()
+    assert page.locator("img, b").count() == 0
+
+
+def test_the_index_has_each_image_once_and_a_rerun_changes_nothing(ask, site, showcase):
+    before = {path.name: path.read_bytes() for path in site.iterdir()}
+    index = json.loads(before["index.json"])
+    statuses = {image["digest"]: image["status"] for image in index["images"]}
+    assert (index["format"], len(index["images"])) == (1, len(showcase.images))
+    for name, status in {"old": "passed", "untested": "untested", "withdrawn": "withdrawn"}.items():
+        assert statuses[showcase.digest(name)] == status
+    assert ask("catalog", site, "--json").json == index
+    assert {path.name: path.read_bytes() for path in site.iterdir()} == before
+
+
+def test_someone_elses_page_is_kept(ask, tmp_path):
+    (tmp_path / "index.html").write_text("my home page")
+    assert ask("catalog", tmp_path).code == 2
+    assert (tmp_path / "index.html").read_text() == "my home page"
+
+
+def test_an_empty_repository_and_a_dry_run(cli, registry, tmp_path):
+    site = tmp_path / "site"
+    assert "would write 0" in cli("catalog", site, "--registry", registry, "--dry-run").out
+    assert not site.exists()
+    assert cli("catalog", site, "--registry", registry).code == 0
+    assert '"status">Nothing has been published yet.' in (site / "index.html").read_text()
