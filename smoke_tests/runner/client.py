@@ -5,6 +5,7 @@ import json
 import math
 import os
 import time
+from threading import Barrier
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -83,12 +84,20 @@ class Client:
         if key := os.environ.get("VLLM_API_KEY"):
             self._headers["Authorization"] = f"Bearer {key}"
 
-    def fetch(self, path: str, body: Json | None = None, timeout: float = 0) -> tuple[int, str]:
+    def fetch(
+        self, path: str, body: Json | None = None, timeout: float = 0, gate: Barrier | None = None
+    ) -> tuple[int, str]:
+        """Requests that share a `gate` all connect first, and then leave at the same moment."""
         secure = self._url.scheme == "https"
         connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
         # The caller's deadline comes first, and tells a hang from a broken connection.
         connection = connect(self._url.netloc, timeout=timeout or self._timeout + 5)
         try:
+            try:
+                connection.connect()
+            finally:
+                if gate:
+                    gate.wait()
             payload = None if body is None else json.dumps(body)
             method = "GET" if body is None else "POST"
             connection.request(method, self._url.path + path, payload, self._headers)
@@ -97,11 +106,11 @@ class Client:
         finally:
             connection.close()
 
-    def _post(self, path: str, body: Json) -> Json:
+    def _post(self, path: str, body: Json, gate: Barrier | None = None) -> Json:
         try:
-            status, content = self.fetch(path, body)
+            status, content = self.fetch(path, body, gate=gate)
         except NETWORK_ERRORS as error:
-            return {"error": f"the connection failed: {error or type(error).__name__}"}
+            return {"error": f"the connection failed: {str(error) or type(error).__name__}"}
         if status != 200:
             return {"error": f"HTTP {status}: {content[:300]}", "status": status}
         try:
@@ -109,10 +118,10 @@ class Client:
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
             return {"error": f"not an OpenAI-style response: {content[:200]}"}
 
-    def ask(self, request: Json) -> Json:
+    def ask(self, request: Json, gate: Barrier) -> Json:
         started = time.monotonic()
         body = {**request["extras"], **request["body"]}
-        answer = self._post(request["path"], body)
+        answer = self._post(request["path"], body, gate)
         if self._foreign and answer.get("status") in _REFUSED:
             body = request["body"]
             answer = self._post(request["path"], body)

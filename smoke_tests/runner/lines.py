@@ -9,8 +9,8 @@ from types import CodeType
 Lines = dict[str, list[int]]
 
 
-def _lines_with_code(code: CodeType) -> Iterator[int | None]:
-    yield from (line for _, _, line in code.co_lines())
+def _lines_with_code(code: CodeType) -> Iterator[int]:
+    yield from (line for _, _, line in code.co_lines() if line)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _lines_with_code(constant)

@@ -65,8 +65,7 @@ class Session:
         gate = threading.Barrier(len(requests))
 
         def send(request: Json) -> None:
-            gate.wait()
-            answer = self.client.ask(request)
+            answer = self.client.ask(request, gate)
             self.answers.append((request, answer))
             shown = {name: answer[name] for name in answer if name != "prompt_token_ids"}
             emit("answer", id=request["id"], **shown)
@@ -74,6 +73,7 @@ class Session:
         threads = [threading.Thread(target=send, args=(r,), daemon=True) for r in requests]
         for thread in threads:
             thread.start()
+            time.sleep(0.005)  # A small server drops connections that all come at once.
         late = f"hang: no answer within {seconds:g} s"
         late += f" to {len(requests)} requests at once" if requests[1:] else ""
         self.wait(lambda: not any(t.is_alive() for t in threads), seconds, late, 0.01)

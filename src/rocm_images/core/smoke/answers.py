@@ -12,35 +12,8 @@ from rocm_images.core.smoke.traffic import Request
 _THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s*|\n+")
 _WORD = re.compile(r"\w{4,}")
-_NO_SUBJECT = frozenset(
-    [
-        "what",
-        "which",
-        "that",
-        "this",
-        "then",
-        "than",
-        "with",
-        "from",
-        "have",
-        "about",
-        "into",
-        "your",
-        "their",
-        "there",
-        "they",
-        "will",
-        "would",
-        "answer",
-        "word",
-        "name",
-        "only",
-        "also",
-        "just",
-        "need",
-        "first",
-    ]
-)
+_FUNCTION_WORDS = """what which that this then than with from have about into your their there they
+will would answer word name only also just need first"""
 _STRAY_CHARACTERS = 20
 _CLAMPED_LOGPROB = -9999
 
@@ -116,7 +89,9 @@ def answer_problems(request: Request, answer: Answer, markers: Collection[str]) 
 
 
 def _subject_words(*texts: str) -> set[str]:
-    return {word for text in texts for word in _WORD.findall(text.casefold())} - _NO_SUBJECT
+    return {word for text in texts for word in _WORD.findall(text.casefold())} - {
+        *_FUNCTION_WORDS.split()
+    }
 
 
 def stray_text(request: Request, answer: Answer, twins: Sequence[Answer]) -> str:

@@ -156,7 +156,7 @@ def plan_endpoint(
     *,
     has_reference: bool,
 ) -> Job:
-    """Without the reference, a step that expects nothing would pass any fluent text: it is left out,
+    """With no reference, a step that expects nothing would pass any fluent text, so it is left out
     unless the scenario has no other."""
     numbers = itertools.count()
 

@@ -27,7 +27,7 @@ _HOME = "/rocm-images"
 _MODEL = f"{_HOME}/model"
 _PORT = 8000
 # The container has no network, only its own loopback.
-_OFFLINE = {
+OFFLINE = {
     "HF_HUB_OFFLINE": "1",
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
@@ -55,7 +55,7 @@ class Subject:
 
 def _options(job: Job, model: Path, nodes: Sequence[str]) -> dict[str, Any]:
     return {
-        "environment": {**_OFFLINE, **job.setup.environment},
+        "environment": {**OFFLINE, **job.setup.environment},
         "mounts": [
             Mount(f"{_MODEL}/{name}", str(path), type="bind", read_only=True)
             for name, path in model_files(model).items()

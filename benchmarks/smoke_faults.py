@@ -1,0 +1,207 @@
+"""Injects faults into real vLLM, and counts those that the gate and a peer-style check stop.
+
+    python benchmarks/smoke_faults.py IMAGE [--server float32] [--passes 10]
+
+IMAGE is the cpu image. Faults are switched at run time, so each server starts once. Healthy passes
+go between the faults, each with other markers and filler. The peer-style check asks for France's
+capital twice, and wants two equal answers that are not empty.
+"""
+
+import argparse
+import dataclasses
+import itertools
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rocm_images.adapters.models import fetch_model
+from rocm_images.adapters.patching import apply_series
+from rocm_images.adapters.project_files import read_patch
+from rocm_images.cli import options
+from rocm_images.cli.output import print_table
+from rocm_images.cli.reporter import Reporter
+from rocm_images.core.progress import Progress
+from rocm_images.core.smoke.job import SERVED_NAME, Job, Overrides, Run, plan_jobs
+from rocm_images.core.smoke.observed import Observed
+from rocm_images.core.smoke.results import RunResult, judge_job
+from rocm_images.core.smoke.scenario import Scenario, Step
+from rocm_images.core.smoke.traffic import make_waves
+from rocm_images.stages.smoke.container import Subject, run_job
+from rocm_images.stages.smoke.scenarios import choose_scenarios, load_defaults
+from rocm_images.stages.workspace import Workspace
+
+FAULTS_DIR = Path(__file__).with_name("faults")
+HEALTHY = "none"
+FLUENT = {"queries-scaled": "repeat", "values-zeroed": "repeat", "positions-zeroed": "repeat"}
+MAIN = ["burst", "repeat", "streaming", "prefix-cache", "long-context"]
+SPECULATIVE = "speculative-structured"
+
+
+@dataclasses.dataclass(frozen=True)
+class Bench:
+    scenarios: list[str]
+    faults: dict[str, str]
+    """The scenario that has to stop each. One that ends the server comes last."""
+    dtype: str = "float32"
+
+
+BENCHES = {
+    "float32": Bench(
+        MAIN,
+        {
+            "garbage-from-second": "repeat",
+            "garbage-after-idle": "repeat",
+            "logprobs-lost": "repeat",
+            **FLUENT,
+            "answers-swapped": "burst",
+            "padded-row-wrong": "burst",
+            "stream-loses-text": "streaming",
+            "wrong-on-cache-hit": "prefix-cache",
+            "wrong-past-2048": "long-context",
+            "hang-first-batch-14": "burst",
+        },
+    ),
+    "speculative": Bench(
+        [SPECULATIVE],
+        dict.fromkeys(
+            ["drafts-always-accepted", "drafts-never-accepted", "schema-ignored", "memory-fault"],
+            SPECULATIVE,
+        ),
+    ),
+    "parallel": Bench(["parallel"], {"wrong-at-parallel-2": "parallel"}),
+    "bfloat16": Bench(MAIN, {**FLUENT, "worker-dies": "long-context"}, "bfloat16"),
+}
+
+
+@contextmanager
+def with_faults(workspace: Workspace, subject: Subject) -> Iterator[Subject]:
+    engine, patch = workspace.engine, read_patch(FAULTS_DIR / "hooks.patch")
+    site = Path(subject.vllm.package_dir).parent
+    files = {f"{site}/vllm/injected_faults.py": (FAULTS_DIR / "injected_faults.py").read_bytes()}
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {file.paths[0]: Path(folder, file.paths[0]) for file in patch.files}
+        for name, path in paths.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(engine.run(subject.image, ["cat", f"{site}/{name}"], timeout=60).stdout)
+        apply_series(Path(folder), [patch])
+        files |= {f"{site}/{name}": path.read_bytes() for name, path in paths.items()}
+    with engine.container(subject.image, ["true"], files) as container:
+        container.wait()
+        faulty = container.commit()
+    try:
+        image = dataclasses.replace(subject.image, id=str(faulty.id))
+        yield dataclasses.replace(subject, image=image)
+    finally:
+        faulty.remove(force=True, noprune=True)
+
+
+class JobBuilder:
+    """One job in which each round is: switch, the peer's check, switch afresh, the scenarios."""
+
+    def __init__(self, workspace: Workspace, bench: Bench, timeout: float) -> None:
+        self.workspace, self.bench, self.timeout = workspace, bench, timeout
+        self.numbers = itertools.count()
+        self.runs: list[Run] = []
+        self.rounds: list[tuple[str, int, range]] = []
+        self.template = self._plan(bench.scenarios, 0)
+
+    def _plan(self, names: list[str], seed: int) -> Job:
+        project, dtype = self.workspace.project, {"dtype": self.bench.dtype}
+        overrides = Overrides(arguments=dtype, seed=seed, request_seconds=self.timeout)
+        scenarios = choose_scenarios(project, names)
+        (job,) = plan_jobs(scenarios, load_defaults(project), "cpu", 2, overrides)
+        return job
+
+    def _add(self, run: Run, steps: list[Step], seed: str = "") -> None:
+        waves = make_waves(steps, SERVED_NAME, seed, self.numbers)
+        self.runs.append(dataclasses.replace(run, waves=waves))
+
+    def _add_own(self, name: str, step: Step) -> None:
+        scenario = Scenario(format=1, traffic=(step,))
+        self._add(dataclasses.replace(self.template.runs[0], name=name, scenario=scenario), [step])
+
+    def add_round(self, fault: str, names: list[str]) -> None:
+        number = len(self.rounds)
+        switch = Step(completion="Hi", parameters={"max_tokens": 1, "cache_salt": f"fault:{fault}"})
+        peer = Step(completion="The capital of France is", times=2, parameters={"max_tokens": 8})
+        self._add_own(f"switch to {fault}", switch)
+        peer_index = len(self.runs)
+        self._add_own("peer", peer)
+        self._add_own(f"switch to {fault}", switch)
+        first = len(self.runs)
+        for run in self._plan(names, number).runs:
+            steps = [step for step in run.scenario.traffic if "cpu" in step.only]
+            self._add(run, steps, f"{run.name} {number}")
+        self.rounds.append((fault, peer_index, range(first, len(self.runs))))
+
+    @property
+    def job(self) -> Job:
+        return dataclasses.replace(self.template, runs=tuple(self.runs))
+
+
+def peer_stops(run: Run, seen: Observed) -> bool:
+    texts = [seen.answers[r.id].text if r.id in seen.answers else "" for r in run.requests]
+    return not all(map(str.strip, texts)) or len(set(texts)) > 1
+
+
+def _figures(results: list[RunResult]) -> list[str]:
+    scored = [result.details["reference"] for result in results if result.details.get("reference")]
+    names = ("largest_gap", "largest_difference", "mean_difference")
+    return [f"{max(score[name] for score in scored):.4f}" if scored else "-" for name in names]
+
+
+def run_bench(
+    workspace: Workspace, subject: Subject, name: str, args: argparse.Namespace, progress: Progress
+) -> bool:
+    bench = BENCHES[name]
+    builder = JobBuilder(workspace, bench, args.timeout)
+    *others, last = bench.faults
+    for fault, healthy in itertools.zip_longest(others, range(args.passes)):
+        if healthy is not None:
+            builder.add_round(HEALTHY, bench.scenarios)
+        if fault:
+            builder.add_round(fault, [bench.faults[fault]])
+    builder.add_round(last, [bench.faults[last]])
+    job = builder.job
+    model = fetch_model(workspace.settings, job.setup.model, progress)
+    seen = run_job(workspace, subject, job, model, [], time.monotonic() + 4 * 3600, progress)
+    results, rows, as_wanted = judge_job(job, seen), [], True
+    for fault, peer_index, indexes in builder.rounds:
+        own = [results[index] for index in indexes]
+        bad = next((result for result in own if result.status != "passed"), None)
+        as_wanted &= not bad if fault == HEALTHY else bool(bad and bad.status == "failed")
+        gate = f"{bad.status}: {bad.name}" if bad else "passed"
+        peer = "failed" if peer_stops(job.runs[peer_index], seen) else "passed"
+        why = next(iter(bad.problems), bad.untested) if bad else ""
+        rows.append([fault, gate, peer, *_figures(own), why[:220]])
+    print(f"\n{name}")
+    print_table(["fault", "gate", "peer", "gap", "difference", "mean", "first problem"], rows)
+    sys.stdout.flush()
+    return as_wanted
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("image", metavar="IMAGE")
+    parser.add_argument("--server", action="append", choices=BENCHES, help="default: all")
+    parser.add_argument("--passes", type=int, default=10, help="healthy passes on each server")
+    parser.add_argument("--timeout", type=float, default=120, help="for each request")
+    options.add_shared(parser)
+    args = parser.parse_args()
+    workspace = options.workspace_from(args)
+    with (
+        Reporter(workspace.settings.state) as reporter,
+        reporter.stage("smoke-faults", "benchmark") as progress,
+    ):
+        healthy = Subject.of(workspace, workspace.engine.fetch(args.image, progress))
+        with with_faults(workspace, healthy) as subject:
+            names = args.server or BENCHES
+            outcomes = [run_bench(workspace, subject, name, args, progress) for name in names]
+    return 0 if all(outcomes) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

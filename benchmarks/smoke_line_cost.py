@@ -1,0 +1,78 @@
+"""Measures what it costs to watch patched lines, in CPU time, which other programs disturb least.
+
+    python benchmarks/smoke_line_cost.py IMAGE [--rounds 2]
+
+IMAGE is the cpu image. vLLM runs in one process, with and without the hook. The watched lines are
+the worst case: all of the Llama model's, which run thirty times for every token.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from docker.types import Mount
+
+from rocm_images.adapters.models import fetch_model, model_files
+from rocm_images.adapters.project_files import read_folder
+from rocm_images.cli import options
+from rocm_images.core.progress import Silent
+from rocm_images.stages.smoke.container import OFFLINE, Subject
+from rocm_images.stages.smoke.scenarios import load_defaults
+
+_WORKLOAD = """
+import json, time
+from vllm import LLM, SamplingParams
+llm = LLM("/model", dtype="float32", enforce_eager=True, max_model_len=512)
+started = time.process_time()
+llm.generate("Once upon a time", SamplingParams(temperature=0, max_tokens=200, ignore_eos=True))
+print("cpu-seconds", json.dumps([started, time.process_time() - started]))
+"""
+
+_LAUNCHER = """
+import os, pathlib, signal, subprocess, sys, tempfile
+sys.path.insert(0, "/")
+from runner.lines import LineWatch
+folder = pathlib.Path(tempfile.mkdtemp())
+watch = LineWatch(folder, sys.argv[1], {"model_executor/models/llama.py": list(range(1000))})
+if sys.argv[2] == "watched":
+    os.environ.update(PYTHONPATH="/runner/hook", SMOKE_HOOK_FOLDER=str(folder))
+    os.environ.update(SMOKE_STACK_SIGNAL=str(int(signal.SIGUSR2)))
+subprocess.run([sys.executable, "-c", sys.argv[3]], check=True)
+assert bool(watch.take()) == (sys.argv[2] == "watched")
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("image", metavar="IMAGE")
+    parser.add_argument("--rounds", type=int, default=2)
+    options.add_shared(parser)
+    args = parser.parse_args()
+    workspace = options.workspace_from(args)
+    subject = Subject.of(workspace, workspace.engine.fetch(args.image, Silent()))
+    cpu = load_defaults(workspace.project).cpu
+    model = model_files(fetch_model(workspace.settings, cpu.model, Silent()))
+    runner = read_folder(Path(workspace.project.runner_dir))
+    one_thread = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "OMP_NUM_THREADS": "1"}
+    seconds: dict[str, list[list[float]]] = {"plain": [], "watched": []}
+    for mode in [*seconds] * args.rounds:
+        finished = workspace.engine.run(
+            subject.image,
+            [subject.vllm.python, "-c", _LAUNCHER, subject.vllm.package_dir, mode, _WORKLOAD],
+            {f"/runner/{name}": content for name, content in runner.items()},
+            timeout=1800,
+            environment={**OFFLINE, **cpu.environment, **one_thread},
+            mounts=[Mount(f"/model/{n}", str(p), "bind", read_only=True) for n, p in model.items()],
+        )
+        if finished.exit_code:
+            raise SystemExit(finished.stdout[-2000:] + finished.stderr[-2000:])
+        reported = finished.stdout.partition("cpu-seconds")[2].splitlines()[0]
+        seconds[mode].append(json.loads(reported))
+        print(f"{mode}: start, 200 tokens:{reported}", flush=True)
+    for index, phase in enumerate(("start", "200 tokens")):
+        plain, watched = (min(run[index] for run in runs) for runs in seconds.values())
+        print(f"{phase}: {plain:.1f} s plain, {watched:.1f} s watched, {watched / plain - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    main()
