@@ -88,6 +88,9 @@ def proxy_to(registry=None, answer=Call.forward):
             with suppress(ConnectionError):
                 super().handle()
 
+        def log_message(self, *_):
+            pass
+
         def serve(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             upstream = registry and registry.partition("/")[0]
@@ -110,7 +113,7 @@ def proxy_to(registry=None, answer=Call.forward):
             if self.command != "HEAD":
                 self.wfile.write(answer.body)
 
-        do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = serve  # noqa: N815
+        do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = do_CONNECT = serve  # noqa: N815
 
     with http_server(Handler) as url:
         proxy.host = url.removeprefix("http://")
@@ -118,9 +121,10 @@ def proxy_to(registry=None, answer=Call.forward):
 
 
 class ReferrersApi:
-    """A stand-in for the referrers API, which the real registry lacks. It gives two per page."""
+    """A stand-in for the referrers API, which the real registry lacks."""
 
-    def __init__(self):
+    def __init__(self, page_size=100):
+        self.page_size = page_size
         self.entries = defaultdict(dict)
         self.lock = threading.Lock()
 
@@ -130,10 +134,10 @@ class ReferrersApi:
             with self.lock:
                 found = list(self.entries[repository, digest].values())
             start = int(call.query.get("start", [0])[0])
-            headers = {"Content-Type": OCI_INDEX}
-            if start + 2 < len(found):
-                headers["Link"] = f'<{call.path}?start={start + 2}>; rel="next"'
-            index = {"schemaVersion": 2, "mediaType": OCI_INDEX, "manifests": found[start:][:2]}
+            end, headers = start + self.page_size, {"Content-Type": OCI_INDEX}
+            if end < len(found):
+                headers["Link"] = f'<{call.path}?start={end}>; rel="next"'
+            index = {"schemaVersion": 2, "mediaType": OCI_INDEX, "manifests": found[start:end]}
             return Answer.of(index, **headers)
         answer = call.forward()
         if call.method == "PUT" and "/manifests/" in call.path and answer.status == 201:

@@ -195,3 +195,13 @@ def release(workspace, image, *, allow_untested=False, **options):
 
 def untested_records(image, digest):
     return [build_record(image, digest), inspect_record(image, digest)]
+
+
+def publish_from_afar(registry, folder, image, digest, **options):
+    """As another machine would, with no engine, no project and no records of its own."""
+    settings = Settings(cache=folder / "afar", state=folder / "afar", registry=registry)
+    return publish(Workspace(None, settings), image, digest, Silent(), **options)
+
+
+def tag_map(store):
+    return {tag: store.released(tag) for tag in store.release_tags()}

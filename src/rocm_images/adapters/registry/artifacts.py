@@ -57,12 +57,26 @@ def get_document(repository: Repository, version: str) -> bytes | None:
     return repository.blob(manifest.layers[0])
 
 
+def _entry(manifest: Manifest) -> Descriptor:
+    about = manifest.fields.model_dump(include={"artifact_type", "annotations"})
+    return manifest.descriptor.model_copy(update=about)
+
+
 class Referrers:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._lacks_api = False
 
     def of(self, digest: str) -> list[Descriptor]:
+        return [self._with_type(entry) for entry in self._listed(digest)]
+
+    def _with_type(self, entry: Descriptor) -> Descriptor:
+        """cosign 3.0 lists a signature under the type of its empty config instead of its own."""
+        vague = entry.artifact_type in (None, _EMPTY)
+        manifest = self._repository.manifest(entry.digest) if vague else None
+        return _entry(manifest) if manifest else entry
+
+    def _listed(self, digest: str) -> list[Descriptor]:
         repository, connection = self._repository, self._repository.connection
         if not self._lacks_api:
             path = f"/v2/{repository.path}/referrers/{digest}"
@@ -86,8 +100,7 @@ class Referrers:
         unlisted = []
         for manifest in _upload(self._repository, documents, subject):
             if not self._repository.put_manifest(manifest):
-                about = manifest.fields.model_dump(include={"artifact_type", "annotations"})
-                unlisted.append(manifest.descriptor.model_copy(update=about))
+                unlisted.append(_entry(manifest))
         if unlisted:
             self._add_to_index(digest, unlisted)
 

@@ -1,0 +1,296 @@
+"""Publishing to the real registry. The images are tiny and their records are written here."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from rocm_images.core.errors import CheckFailedError, InputError, UnavailableError
+from rocm_images.core.progress import Silent
+from rocm_images.core.records import Check
+from rocm_images.stages import published
+from rocm_images.stages.publish import publish, published_digest
+from support.registry_proxy import Answer, ReferrersApi, proxy_to
+from support.services import real_registry
+from support.staging import (
+    build_record,
+    candidate,
+    failed_smoke_record,
+    inspect_record,
+    publish_from_afar,
+    push_image,
+    release,
+    smoke_record,
+    stage,
+    tag_map,
+    untested_records,
+    workspace_for,
+)
+
+IMAGE = candidate()
+OTHER_DIGEST = "sha256:" + "b" * 64
+EVIDENCE = {"build", "inspect", "smoke-gfx1100", "sbom", "provenance", "release"}
+
+
+@pytest.fixture
+def workspace(registry, tmp_path):
+    return workspace_for(registry, tmp_path)
+
+
+@pytest.mark.parametrize("index", [False, True], ids=["manifest", "index"])
+def test_the_tested_digest_is_mounted_then_proved_then_tagged(workspace, registry, tmp_path, index):
+    digest = stage(workspace, IMAGE, index=index)
+    with proxy_to(registry) as proxy:
+        result = publish_from_afar(proxy.instead_of(registry), tmp_path, IMAGE, digest)
+    tags = (IMAGE.tag, *IMAGE.aliases)
+    assert (result.status, result.tags, result.changed) == ("published", tags, True)
+    assert tag_map(workspace.store) == dict.fromkeys(tags, digest)
+
+    image = published.find(workspace.store, "gfx1100")
+    assert (image.status, image.facts.key, set(image.documents)) == (
+        "published",
+        IMAGE.key,
+        EVIDENCE,
+    )
+    assert image.records == workspace.records(IMAGE, digest)
+    (layer,) = workspace.store.client.image(image.reference).manifest.layers
+    assert image.size == layer.size
+    about_layer = [call for call in proxy.calls if layer.digest[7:] in call.target]
+    assert [(c.method, c.query.get("mount"), c.body) for c in about_layer] == [
+        ("POST", [layer.digest], b"")
+    ]
+    written = [call.path.rpartition("/")[2] for call in proxy.calls if call.writes]
+    assert tuple(written[-len(tags) :]) == tags
+
+
+def test_with_nothing_to_do_nothing_is_written(workspace, registry, tmp_path):
+    digest = release(workspace, IMAGE)
+    with proxy_to(registry) as proxy:
+        result = publish_from_afar(proxy.instead_of(registry), tmp_path, IMAGE, digest)
+    assert (result.changed, len(result.tags)) == (False, 4)
+    assert not any(call.writes for call in proxy.calls)
+    assert len(proxy.calls) <= 11
+
+
+def test_publishing_imports_no_engine_client():
+    code = (
+        "import sys, rocm_images.stages.publish, rocm_images.adapters.registry.store;"
+        "print(*{name.partition('.')[0] for name in sys.modules})"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"docker", "rich", "cyclonedx", "jsonschema"} & {*loaded}
+
+
+def with_smoke(**changes):
+    return lambda image, digest: [
+        *untested_records(image, digest),
+        smoke_record(image, digest).model_copy(update=changes),
+    ]
+
+
+def with_failed_smoke(image, digest):
+    return [*untested_records(image, digest), failed_smoke_record(image, digest)]
+
+
+def with_failed_check(image, digest):
+    checks = [*inspect_record(image, digest).checks, Check(name="layers", status="failed")]
+    return [build_record(image, digest), inspect_record(image, digest, checks=checks)]
+
+
+def failed_then_not_tested(image, digest):
+    no_gpu = smoke_record(image, digest, verdict="not-tested", scenarios=())
+    return [*with_failed_smoke(image, digest), no_gpu]
+
+
+@pytest.mark.parametrize(
+    ("records", "reason"),
+    [
+        (lambda image, digest: [], "no record shows"),
+        (untested_records, "not tested on gfx1100"),
+        (with_smoke(digest=OTHER_DIGEST), "not tested on gfx1100"),
+        (with_smoke(target="gfx1101"), "not tested on gfx1100"),
+        (with_smoke(scenarios=()), "repeat did not run"),
+    ],
+)
+def test_what_is_not_proved_is_refused(workspace, records, reason):
+    with pytest.raises(UnavailableError, match=reason):
+        release(workspace, IMAGE, records=records)
+    assert workspace.store.client.repository(workspace.store.releases).tags() == []
+
+
+def test_a_result_that_was_copied_from_another_digest_is_refused(workspace):
+    good = stage(workspace, IMAGE)
+    other = stage(workspace, IMAGE, records=untested_records, content="other")
+    staging = workspace.store.client.repository(workspace.store.staging)
+    result = staging.manifest(f"sha256-{good[7:]}.smoke-gfx1100")
+    staging.put_manifest(result, f"sha256-{other[7:]}.smoke-gfx1100")
+    with pytest.raises(UnavailableError, match="not tested on gfx1100"):
+        publish(workspace, IMAGE, other, Silent())
+
+
+def test_a_result_for_another_scenario_list_is_refused_until_it_is_renewed(workspace):
+    digest = release(workspace, IMAGE)
+    stricter = replace(IMAGE, required={"gfx1100": {"repeat": "r2"}})
+    with pytest.raises(UnavailableError, match="repeat has changed"):
+        publish(workspace, stricter, digest, Silent())
+    workspace.save_record(renewed := smoke_record(stricter, digest))
+    assert publish(workspace, stricter, digest, Silent()).changed
+    assert published.find(workspace.store, digest).smoke == {"gfx1100": renewed}
+
+
+@pytest.mark.parametrize("records", [with_failed_smoke, with_failed_check, failed_then_not_tested])
+def test_a_failed_image_gets_no_tag_at_all(workspace, records):
+    with pytest.raises(CheckFailedError, match="failed, so it is not published"):
+        release(workspace, IMAGE, records=records, allow_untested=True)
+    assert tag_map(workspace.store) == {}
+
+
+def test_a_pass_after_a_failure_is_published_with_a_note(workspace):
+    digest = stage(workspace, IMAGE, records=with_failed_smoke)
+    workspace.save_record(smoke_record(IMAGE, digest))
+    assert "earlier run on gfx1100 failed" in publish(workspace, IMAGE, digest, Silent()).notes[0]
+
+
+def test_untested_needs_an_inspection_and_takes_no_alias(workspace):
+    digest = stage(workspace, IMAGE, records=lambda image, digest: [build_record(image, digest)])
+    with pytest.raises(UnavailableError, match="not inspected"):
+        publish(workspace, IMAGE, digest, Silent(), allow_untested=True)
+    workspace.save_record(inspect_record(IMAGE, digest))
+    for changed in (True, False):
+        result = publish(workspace, IMAGE, digest, Silent(), allow_untested=True)
+        assert (result.status, result.changed) == ("untested", changed)
+    assert tag_map(workspace.store) == {IMAGE.untested_tag: digest}
+    assert published.find(workspace.store, digest).status == "untested"
+    assert published_digest(workspace, IMAGE) is None
+
+    workspace.save_record(smoke_record(IMAGE, digest))
+    assert publish(workspace, IMAGE, digest, Silent(), allow_untested=True).status == "published"
+    assert published.find(workspace.store, "gfx1100").status == "published"
+
+
+def test_a_family_needs_every_target(workspace):
+    family = candidate(target="rdna", gfx=["gfx1100", "gfx1201"])
+    digest = stage(workspace, family, records=with_smoke())
+    with pytest.raises(UnavailableError, match="not tested on gfx1201"):
+        publish(workspace, family, digest, Silent())
+    workspace.save_record(smoke_record(family, digest, "gfx1201"))
+    assert publish(workspace, family, digest, Silent()).tags[-1] == "rdna"
+
+
+@pytest.mark.parametrize("label", [{"key": "0" * 64}, {"gfx": ["gfx942"]}, {"rocm": "7.2"}])
+def test_a_digest_with_another_images_labels_is_refused(workspace, label):
+    with pytest.raises(CheckFailedError, match=f"its {next(iter(label))} label is"):
+        release(workspace, IMAGE, **label)
+    assert tag_map(workspace.store) == {}
+
+
+def test_an_immutable_tag_is_never_overwritten(workspace):
+    first = release(workspace, IMAGE)
+    with pytest.raises(CheckFailedError, match=f"already points at {first}"):
+        release(workspace, IMAGE, content="built again")
+    assert set(tag_map(workspace.store).values()) == {first} == {published_digest(workspace, IMAGE)}
+
+
+def test_aliases_go_to_the_newest_in_whatever_order_images_pass(workspace):
+    images = {
+        "7.14": candidate(rocm="7.14"),
+        "10.0": candidate(rocm="10.0"),
+        "7.2": candidate(rocm="7.2"),
+        "old vllm": candidate("0.9.2", "10.1"),
+        "other gfx": candidate("0.35.0", target="gfx1101"),
+        "hotfix": candidate("0.35.0", id="v0.35.0-gfx1100-hotfix", aliases=("gfx1100-hotfix",)),
+    }
+    digests = {name: release(workspace, image) for name, image in images.items()}
+    held = tag_map(workspace.store)
+    assert held["gfx1100"] == held["v0.23.0-gfx1100"] == digests["10.0"]
+    assert held["gfx1100-hotfix"] == digests["hotfix"]
+    again = publish(workspace, images["7.2"], digests["7.2"], Silent())
+    assert (again.changed, again.tags) == (False, (images["7.2"].tag, images["7.2"].id))
+    assert again.notes[-1] == f"gfx1100 stays on the newer {images['10.0'].tag}"
+
+
+def test_of_equal_versions_the_later_build_wins_and_a_new_record_does_not_renew_one(workspace):
+    early = stage(workspace, IMAGE)
+    late = release(workspace, candidate(revision=1))
+    assert publish(workspace, IMAGE, early, Silent()).tags == (IMAGE.tag,)
+    workspace.save_record(build_record(IMAGE, early))
+    assert publish(workspace, IMAGE, early, Silent()).tags == (IMAGE.tag,)
+    assert workspace.store.released(IMAGE.id) == late
+
+
+def test_an_alias_set_by_hand_is_taken_back(workspace):
+    store = workspace.store
+    stray = push_image(store.client.repository(store.releases), "gfx1100", {})
+    result = publish(workspace, IMAGE, stage(workspace, IMAGE), Silent())
+    assert "gfx1100" in result.tags
+    assert result.notes == (f"gfx1100 was on {stray}, which has no evidence of passing",)
+
+
+def test_lost_evidence_sends_no_alias_back_and_is_attached_again(workspace, registry, tmp_path):
+    newer = candidate("0.30.0")
+    digest = release(workspace, newer)
+
+    def cleaned_up(call):
+        lost = call.path.endswith(f"/sha256-{digest[7:]}") and not call.writes and not restored
+        restored.extend([call] * call.puts_tag(f"sha256-{digest[7:]}"))
+        return Answer(404) if lost else call.forward()
+
+    restored = []
+    with proxy_to(registry, cleaned_up) as proxy:
+        there = proxy.instead_of(registry)
+        assert (
+            "gfx1100" not in publish_from_afar(there, tmp_path, IMAGE, stage(workspace, IMAGE)).tags
+        )
+        assert publish_from_afar(there, tmp_path, newer, digest).changed
+    assert set(published.find(workspace.store, "gfx1100").documents) == EVIDENCE
+
+
+def test_a_published_image_outlives_its_staging_repository(tmp_path):
+    with real_registry(tmp_path / "registry") as host:
+        first = workspace_for(f"{host}/vllm", tmp_path / "first")
+        digest = release(first, IMAGE)
+        unpublished = stage(first, candidate(revision=1))
+        shutil.rmtree(next((tmp_path / "registry").rglob("vllm-staging")))
+
+        fresh = workspace_for(f"{host}/vllm", tmp_path / "fresh")
+        assert (fresh.store.staged(IMAGE.tag), published_digest(fresh, IMAGE)) == (None, digest)
+        assert fresh.records(IMAGE, digest) == first.records(IMAGE, digest)
+        assert fresh.store.staged_reference(digest) == f"{host}/vllm@{digest}"
+        assert not publish(fresh, IMAGE, digest, Silent()).changed
+        with pytest.raises(UnavailableError, match="vllm-staging does not hold"):
+            publish(first, candidate(revision=1), unpublished, Silent())
+
+
+def test_a_registry_that_will_not_mount_gets_no_layer_and_no_tag(workspace, registry, tmp_path):
+    def without_mounts(call):
+        return replace(call, target=call.path if "mount" in call.query else call.target).forward()
+
+    digest = stage(workspace, IMAGE)
+    with proxy_to(registry, without_mounts) as proxy, pytest.raises(UnavailableError) as caught:
+        publish_from_afar(proxy.instead_of(registry), tmp_path, IMAGE, digest)
+    assert "would not mount" in caught.value.message
+    assert [call.method for call in proxy.calls if call.writes] == ["POST", "DELETE"]
+
+
+def test_with_the_referrers_api_no_fallback_tag_is_written(registry, tmp_path):
+    with proxy_to(registry, ReferrersApi(page_size=2)) as proxy:
+        workspace = workspace_for(proxy.instead_of(registry), tmp_path)
+        digest = release(workspace, IMAGE)
+        assert set(published.find(workspace.store, digest).documents) == EVIDENCE
+        assert not publish(workspace, IMAGE, digest, Silent()).changed
+        tags = workspace.store.client.repository(workspace.store.releases).tags()
+    assert set(tags) == {IMAGE.tag, *IMAGE.aliases}
+
+
+def test_large_records_and_notes_come_back(workspace):
+    store = workspace.store
+    record = smoke_record(IMAGE, OTHER_DIGEST, reason="é" * 3_000_000)
+    store.save_record(record)
+    assert store.load_record(OTHER_DIGEST, "smoke-gfx1100") == record
+    assert store.load_note("inputs.a") is None
+    store.save_note("inputs.a", {"key": [1]})
+    assert (store.load_note("inputs.a"), store.note_names("inputs")) == ({"key": [1]}, ["inputs.a"])
+    with pytest.raises(InputError, match="neither a tag nor a digest"):
+        store.load_note("../a")
