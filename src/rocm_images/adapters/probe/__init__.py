@@ -1,0 +1,1 @@
+"""A look inside any image with nothing installed: `inside/` runs there, `client` asks it."""

@@ -1,0 +1,172 @@
+"""Answers questions about this machine. It gathers facts and judges nothing.
+
+A request is a line of JSON: [function, arguments...]. An answer is a line of MARK and JSON; where
+that says {"bytes": N}, N raw bytes follow.
+"""
+
+import hashlib
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import json
+import marshal
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+MARK = b"probe: "
+
+_MAX_FILES = 500_000
+_OUTPUT_BYTES = 256 * 1024
+
+
+def size(path: str) -> int | None:
+    """None for anything but a regular file: reading a pipe or a device might never end."""
+    return Path(path).stat().st_size if Path(path).is_file() else None
+
+
+def read(path: str, offset: int, count: int) -> bytes:
+    with Path(path).open("rb", buffering=0) as file:
+        return os.pread(file.fileno(), count, offset)
+
+
+def resolve(path: str) -> str:
+    return os.path.realpath(path)
+
+
+def names(folder: str) -> list[str]:
+    return sorted(entry.name for entry in Path(folder).iterdir()) if Path(folder).is_dir() else []
+
+
+def walk(folder: str) -> dict[str, int]:
+    """The size of each file by its path below `folder`, hidden folders included."""
+
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise error
+
+    found: dict[str, int] = {}
+    for parent, _, files in os.walk(folder, onerror=refuse):
+        for path in (Path(parent, name) for name in files):
+            if (length := size(str(path))) is not None:
+                found[str(path.relative_to(folder))] = length
+        if len(found) > _MAX_FILES:
+            raise OSError(0, f"it holds more than {_MAX_FILES:,} files", folder)
+    return found
+
+
+def interpreter() -> dict[str, Any]:
+    # Debian's default scheme points below /usr/local, where it has no headers.
+    scheme = sysconfig.get_default_scheme().replace("posix_local", "posix_prefix")
+    return {
+        "version": ".".join(map(str, sys.version_info[:3])),
+        "include": sysconfig.get_paths(scheme)["include"],
+    }
+
+
+def package_folder(name: str) -> str | None:
+    spec = importlib.util.find_spec(name)
+    return str(Path(spec.origin).resolve().parent) if spec and spec.origin else None
+
+
+def distributions() -> list[tuple[str, str, list[str]]]:
+    """Name, version and requirements, in the order of the import path."""
+    found = []
+    for distribution in importlib.metadata.distributions():
+        with suppress(ValueError, TypeError, KeyError, FileNotFoundError):
+            fields = distribution.metadata
+            if fields["Name"] and fields["Version"]:
+                requires = fields.get_all("Requires-Dist") or []
+                found.append((fields["Name"], fields["Version"], requires))
+    return found
+
+
+def which(program: str) -> str | None:
+    return shutil.which(program)
+
+
+def run(command: list[str], timeout: float) -> tuple[int | None, str]:
+    """Runs in an empty folder. Gives the exit code (None after a timeout) and the last output."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
+        child = subprocess.Popen(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            code = child.wait(timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            code = None
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
+        return code, output.read().decode(errors="replace")
+
+
+def _is_trusted(bytecode: bytes, source: Path) -> bool:
+    """Whether Python would run this cached bytecode without compiling the source (PEP 552)."""
+    if bytecode[:4] != importlib.util.MAGIC_NUMBER:
+        return False
+    flags = int.from_bytes(bytecode[4:8], "little")
+    if flags & 1:
+        return not flags & 2 or bytecode[8:16] == importlib.util.source_hash(source.read_bytes())
+    status = source.stat()
+    stamp = (int(status.st_mtime), status.st_size)
+    return bytecode[8:16] == b"".join((n & 0xFFFFFFFF).to_bytes(4, "little") for n in stamp)
+
+
+def _is_stale(cache: Path, source: Path, optimize: int) -> bool:
+    if not cache.is_file() or not _is_trusted(bytecode := cache.read_bytes(), source):
+        return False
+    try:
+        fresh = compile(source.read_bytes(), source, "exec", dont_inherit=True, optimize=optimize)
+        return bool(marshal.loads(bytecode[16:]) != fresh)
+    except (SyntaxError, ValueError, EOFError, TypeError):
+        return True
+
+
+def _shadows(source: Path) -> list[str]:
+    """The files that an import would run in place of this one, even if it has been deleted."""
+    spec = importlib.machinery.PathFinder.find_spec(source.stem, [str(source.parent)])
+    if spec and spec.origin and spec.origin != str(source):
+        return [spec.origin]
+    if not source.is_file():
+        return []
+    caches = [importlib.util.cache_from_source(source, optimization=n or "") for n in range(3)]
+    return [cache for level, cache in enumerate(caches) if _is_stale(Path(cache), source, level)]
+
+
+def file_state(path: str) -> tuple[str | None, list[str]]:
+    """Its SHA-256, None if it is absent, and what shadows it."""
+    file = Path(path)
+    digest = hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+    return digest, _shadows(file) if file.suffix == ".py" else []
+
+
+def main() -> None:
+    for line in sys.stdin.buffer:
+        name, *arguments = json.loads(line)
+        raw = b""
+        answer: dict[str, Any]
+        try:
+            value = globals()[name](*arguments)
+        except OSError as error:
+            answer = {"error": [error.errno, error.strerror or str(error), error.filename]}
+        else:
+            raw = value if isinstance(value, bytes) else b""
+            answer = {"bytes": len(raw)} if isinstance(value, bytes) else {"value": value}
+        sys.stdout.buffer.write(b"\n" + MARK + json.dumps(answer).encode() + b"\n" + raw)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

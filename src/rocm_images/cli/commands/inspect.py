@@ -1,0 +1,113 @@
+"""Check an image, a library or a folder without a GPU. With no argument, the staged images."""
+
+import argparse
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rocm_images.cli import options
+from rocm_images.cli.output import print_json, print_note, print_table, print_text
+from rocm_images.core.device_code.targets import is_target
+from rocm_images.core.errors import InputError
+from rocm_images.core.layers import DEFAULT_LIMIT, parse_size
+
+if TYPE_CHECKING:
+    from rocm_images.stages.inspect.results import Inspection
+
+_LOOKS_LIKE_PATH = re.compile(r"[./~].*|[^:@]*(/|\.(so(\.\d+)*|kpack|hsaco|co))")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("subject", nargs="?", metavar="IMAGE|FILE|DIR")
+    parser.add_argument(
+        "--gfx", action="append", default=[], metavar="NAME", help="a target to demand; repeatable"
+    )
+    parser.add_argument("--layer-limit", metavar="SIZE", help="the largest layer (default: 10GB)")
+    options.add_shared(parser)
+
+
+def _asked_gfx(given: list[str]) -> list[str]:
+    names = [name for text in given for name in re.split(r"[,;\s]+", text.strip().lower())]
+    for name in names:
+        if not is_target(name):
+            hint = "Write it like 'gfx1100' or 'gfx90a:xnack-'."
+            raise InputError(f"--gfx: {name[:80]!r} is not a gfx target", hint)
+    return names
+
+
+def _layer_limit(args: argparse.Namespace) -> int:
+    return DEFAULT_LIMIT if args.layer_limit is None else parse_size(args.layer_limit)
+
+
+def _inspect_image(args: argparse.Namespace, gfx: list[str]) -> "Inspection":
+    from rocm_images.adapters.engine import Engine
+    from rocm_images.cli.reporter import Reporter
+    from rocm_images.stages.inspect.image import inspect_image
+
+    settings, limit, engine = options.settings_from(args), _layer_limit(args), Engine()
+    with Reporter(settings.state) as reporter, reporter.stage(args.subject, "inspect") as progress:
+        image = engine.fetch(args.subject, progress)
+        return inspect_image(engine, image, settings, progress, gfx=gfx, layer_limit=limit)
+
+
+def _inspect(args: argparse.Namespace) -> "Inspection":
+    from rocm_images.stages.inspect.paths import inspect_path
+
+    gfx = _asked_gfx(args.gfx)
+    if os.path.lexists(args.subject):
+        return inspect_path(Path(args.subject), gfx)
+    if not args.subject.strip() or _LOOKS_LIKE_PATH.fullmatch(args.subject):
+        raise InputError(f"{args.subject!r}: no such file or folder", "Check the path.")
+    return _inspect_image(args, gfx)
+
+
+def _describe(subject: str, found: "Inspection") -> dict[str, Any]:
+    layers = found.layers
+    return {
+        "subject": subject,
+        "status": "failed" if found.failed else "passed",
+        "gfx": found.gfx,
+        "claimed": {"gfx": found.claims.gfx, "source": found.claims.source or None},
+        "checks": [check.model_dump() for check in found.checks],
+        "files": [
+            {"path": b.path, "targets": b.targets, "formats": b.formats, "error": b.error or None}
+            for b in found.binaries
+        ],
+        "layers": [{"bytes": size, "compressed": layers.compressed} for size in layers.sizes]
+        if layers
+        else [],
+        "packages": [package.model_dump() for package in found.packages],
+    }
+
+
+def _show(found: "Inspection") -> None:
+    if found.claims.gfx:
+        print_text(f"claimed by {found.claims.source}: {', '.join(found.claims.gfx)}")
+    print_text(f"device code for: {', '.join(found.gfx) or 'no GPU'}\n")
+    print_table(["check", "status", "detail"], ([c.name, c.status, c.detail] for c in found.checks))
+
+
+def _run_on_plan(args: argparse.Namespace) -> int:
+    from rocm_images.cli.stage_command import run_stages
+
+    if args.gfx:
+        hint = "Name an image, file or folder, or choose staged images with --only."
+        raise InputError("--gfx does not apply to the plan, which names its own targets", hint)
+    workspace = options.workspace_from(args)
+    return run_stages(args, workspace, options.selected_images(args, workspace), ["inspect"])
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.subject is None:
+        return _run_on_plan(args)
+    found = _inspect(args)
+    if args.json:
+        print_json(_describe(args.subject, found))
+    else:
+        _show(found)
+    if found.failed:
+        first, *others = found.failed
+        more = f" (also failed: {', '.join(check.name for check in others)})" if others else ""
+        print_note(f"error: {args.subject}: {first.name}: {first.detail}{more}")
+    return 1 if found.failed else 0

@@ -1,0 +1,153 @@
+"""Small images shaped like a ROCm vLLM image, for breaking on purpose.
+
+The interpreter, the compiler, the loader and the extension modules are real. vLLM, torch, amdsmi
+and the device code are stand-ins, since no ROCm build of them is in reach.
+"""
+
+import uuid
+
+from rocm_images.adapters import process
+from rocm_images.core.hashing import sha256_hex
+from rocm_images.core.labels import CarriedPatch, ImageFacts
+from support import binaries
+from support.projects import CHECKOUT
+
+PREFIX = "/opt/elsewhere"
+SITE = f"{PREFIX}/site"
+BLAS = f"{SITE}/_rocm_sdk_libraries/lib"
+PATCHED_PATH = "vllm/fixed.py"
+PATCHED = b"ANSWER = 'right'\n"
+GFX = ("gfx942", "gfx1100")
+
+FACTS = ImageFacts(
+    id="v0.23.0-rocm10.0.0-both",
+    key="ab" * 32,
+    vllm="0.23.0",
+    rocm="10.0.0",
+    target="both",
+    gfx=GFX,
+    stack="rocm",
+    patches=(
+        CarriedPatch(
+            name="0001-fix",
+            subject="Fix",
+            origin="vendor",
+            state="applies",
+            python_only=True,
+            lines={PATCHED_PATH: [1]},
+        ),
+    ),
+    files={PATCHED_PATH: sha256_hex(PATCHED), "vllm/deleted.py": None},
+)
+
+_TOOLS = """
+ARG BASE=scratch
+FROM $BASE
+RUN --mount=target=/common --mount=type=secret,id=ca \\
+    sh /common/with-site sh /common/apt-install gcc libc6-dev libpython3-dev python3
+"""
+# Usage: extension NAME FATBIN_FILE [FLAG...]. A link is much faster than including Python.h.
+_EXTENSION_SCRIPT = rf"""#!/bin/sh
+name=$1 code=$2; shift 2
+printf '.section .hip_fatbin,"a"\n.incbin "%s"\n' "$code" >/tmp/code.s
+exec gcc -shared -Wl,-z,noexecstack,--defsym=PyInit_$name=init /in/module.o /tmp/code.s "$@" \
+    -o {SITE}/vllm/$name.abi3.so
+"""
+_MODULE = """
+#include <Python.h>
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "extension"};
+PyObject* init(void) { return PyModuleDef_Init(&module); }
+"""
+# The interpreter that has vLLM is not on PATH, and the one on PATH lacks it.
+_INSTALL = f"""
+python3 -m venv --without-pip {PREFIX}
+echo {SITE} >"$(echo {PREFIX}/lib/python3*)/site-packages/site.pth"
+gcc -c -fPIC -I /usr/include/python3.* /in/module.c -o /in/module.o
+install /in/extension /usr/local/bin
+for name in _C _C_stable_libtorch _moe_C; do extension $name /in/plain; done
+extension _rocm_C /in/compressed
+gcc -shared -Wl,--defsym=PyInit_spinloop=init /in/module.o -o {SITE}/vllm/spinloop.abi3.so
+python3 -m compileall -q --invalidation-mode checked-hash {SITE}
+"""
+
+
+def distribution(name, version, *requires):
+    lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {r}" for r in requires)]
+    return {f"{SITE}/{name.replace('-', '_')}-0.dist-info/METADATA": "\n".join(lines).encode()}
+
+
+def torch_version(version, hip=None, cuda=None):
+    text = f"__version__ = {version!r}\ncuda: 'str | None' = {cuda!r}\nhip = {hip!r}\n"
+    return {f"{SITE}/torch/version.py": text.encode()}
+
+
+def _healthy_files():
+    plain = binaries.bundle(*GFX)
+    files = {
+        "/in/extension": _EXTENSION_SCRIPT.encode(),
+        "/in/module.c": _MODULE.encode(),
+        "/in/plain": plain,
+        "/in/compressed": binaries.compressed(plain),
+        f"{SITE}/vllm/__init__.py": b"import torch\n",
+        f"{SITE}/vllm/platforms/rocm.py": b"import vllm._C_stable_libtorch\nraise SystemExit\n",
+        f"{SITE}/{PATCHED_PATH}": PATCHED,
+        f"{SITE}/amdsmi/__init__.py": b"",
+        f"{SITE}/torch/__init__.py": b"import getpass\ngetpass.getuser()\n",
+        f"{SITE}/torch/lib/libtorch_hip.so": binaries.kpack_library(
+            "libtorch_hip.so", "../.kpack/torch_@GFXARCH@.kpack"
+        ),
+        f"{BLAS}/librocblas.so.5": binaries.library(plain),
+        f"{BLAS}/libhipblaslt.so.1": binaries.elf_file({}),
+        "/opt/vllm/conda-packages.json": b'[["mkl", "2025.1", "h0"]]',
+        **torch_version("2.12.0+rocm10.0.0", hip="7.15.26333"),
+        **distribution("vllm", "0.23.0+rocm10.0.0"),
+        **distribution("torch", "2.12.0+rocm10.0.0", "triton==3.8.0+rocm10.0.0"),
+        **distribution("triton", "3.8.0+rocm10.0.0"),
+        **distribution("rocm-sdk-core", "10.0.0"),
+        **distribution("nvidia-ml-py", "13.0"),
+    }
+    for gfx in GFX:
+        code = binaries.code_object(gfx)
+        files[f"{SITE}/torch/.kpack/torch_{gfx}.kpack"] = binaries.kpack(gfx, "libtorch_hip.so")
+        files[f"{BLAS}/rocblas/library/TensileLibrary_lazy_{gfx}.dat"] = b"index"
+        files[f"{BLAS}/rocblas/library/Kernels.so-000-{gfx}.hsaco"] = code
+        files[f"{BLAS}/hipblaslt/library/{gfx}/TensileLibrary_lazy_{gfx}.dat.zlib"] = b"index"
+        files[f"{BLAS}/hipblaslt/library/{gfx}/TensileLibrary_BB_{gfx}.co"] = code
+    return files
+
+
+class SmallImages:
+    def __init__(self, engine):
+        self.engine = engine
+        self.repository = f"inspect-test-{uuid.uuid4().hex[:8]}"
+        self.made = []
+
+    def build_healthy(self, base_image, build_variables):
+        tools = f"{self.repository}:tools"
+        network = build_variables.get("ROCM_IMAGES_BUILD_NETWORK", "default")
+        command = ["docker", "buildx", "build", "--load", f"--tag={tools}", f"--network={network}"]
+        if bundle := build_variables.get("ROCM_IMAGES_CA_BUNDLE"):
+            command.append(f"--secret=id=ca,src={bundle}")
+        command += [f"--build-arg=BASE={base_image}", "--file=-", CHECKOUT / "images" / "common"]
+        built = process.run(command, stdin=_TOOLS)
+        assert built.returncode == 0, built.stderr
+        self.made.append(tools)
+        self.healthy = self._derive(tools, _INSTALL, _healthy_files(), "healthy", {})
+
+    def _derive(self, parent, script, files, tag, config):
+        image = self.engine.find(parent)
+        with self.engine.container(image, ["sh", "-euc", script], files) as container:
+            assert container.wait()["StatusCode"] == 0, container.logs().decode()
+            container.commit(self.repository, tag, pause=False, conf=config)
+        self.made.append(f"{self.repository}:{tag}")
+        return self.made[-1]
+
+    def make(self, script=":", files=None, *, facts=FACTS, tag=None, environment=("USER=vllm",)):
+        """The healthy image after `files` are added and `script` has run in site-packages."""
+        config = {"Labels": facts.to_labels() if facts else {}, "Env": list(environment)}
+        tag = tag or f"n{len(self.made)}"
+        return self._derive(self.healthy, f"cd {SITE}\n{script}", files, tag, config)
+
+    def remove(self):
+        for reference in reversed(self.made):
+            self.engine.client.api.remove_image(reference)
