@@ -85,7 +85,7 @@ def host_targets(gpus: Sequence[Gpu], matrix: Matrix) -> list[Targets]:
     """What to look for, in order: one image for all discrete cards, then each kind of GPU."""
     ordered = best_first(gpus, matrix)
     discrete = {g.gfx for g in ordered if g.gfx in matrix.targets and not is_integrated(g, matrix)}
-    each = [(gfx,) for gfx in dict.fromkeys(gpu.gfx for gpu in ordered)]
+    each: list[Targets] = [(gfx,) for gfx in dict.fromkeys(gpu.gfx for gpu in ordered)]
     return [tuple(sorted(discrete)), *each] if len(discrete) > 1 else each
 
 

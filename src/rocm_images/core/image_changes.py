@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from rocm_images.core.image_report import ImageReport, format_size
+from rocm_images.core.image_report import ImageReport
 from rocm_images.core.labels import CarriedPatch
+from rocm_images.core.layers import format_size
 
 
 @dataclass(frozen=True)

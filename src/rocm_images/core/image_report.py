@@ -21,13 +21,6 @@ _CAVEATS = {
 }
 
 
-def format_size(size: int) -> str:
-    for unit, scale, decimals in (("GB", 10**9, 2), ("MB", 10**6, 1), ("kB", 10**3, 1)):
-        if size >= scale:
-            return f"{size / scale:.{decimals}f} {unit}"
-    return f"{size} B"
-
-
 def parallel_sizes(record: SmokeRecord) -> list[int]:
     """The sizes at which answers were right. Any scenario runs at size 1 unless it says more."""
     sizes: set[int] = set()

@@ -73,7 +73,8 @@ def _markdown(old: ImageReport, new: ImageReport, comparison: Comparison) -> Ite
     yield f"`{new.reference}` compared with `{old.reference}`."
     yield from (f"> **Warning:** {_escaped(warning)}" for warning in _warnings(old, new))
     for record in new.smoke.values():
-        yield f"Tested on {_escaped(describe_test(record))}: {record.verdict}."
+        if record.verdict != "not-tested":
+            yield f"Tested on {_escaped(describe_test(record))}: {record.verdict}."
     for name, changes in comparison.sections.items():
         if changes:
             yield f"## {name.capitalize()}"

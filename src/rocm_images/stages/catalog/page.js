@@ -15,7 +15,8 @@ function describeCount(shown, best) {
 function update() {
   const fits = (image) => !gpu.value || image.dataset.targets.split(" ").includes(gpu.value);
   const shown = images.filter(fits);
-  const best = gpu.value && shown.find((image) => image.dataset.status === "passed");
+  const ready = (image) => image.dataset.status === "passed" && image.querySelector(".run");
+  const best = gpu.value && shown.find(ready);
   for (const image of images) {
     image.hidden = !fits(image);
     image.querySelector(".best").hidden = image !== best;

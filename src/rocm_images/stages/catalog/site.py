@@ -12,7 +12,7 @@ import jinja2
 
 from rocm_images.adapters.files import write_atomically
 from rocm_images.core.errors import InputError
-from rocm_images.core.image_report import format_size
+from rocm_images.core.layers import format_size
 from rocm_images.core.run_command import FORMATS
 from rocm_images.stages.catalog.index import GENERATOR
 
