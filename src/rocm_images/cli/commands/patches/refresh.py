@@ -1,0 +1,114 @@
+"""Open the patches on a release as git commits, then write the commits back with --write."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from rocm_images.cli import options, patch_options
+from rocm_images.cli.output import print_json, print_note, print_table
+from rocm_images.cli.patch_output import Notes, trial_fields
+from rocm_images.core.errors import InputError, suggest
+from rocm_images.core.patch import Patch
+from rocm_images.core.project import Project
+from rocm_images.core.selection import Narrowing, series_of
+from rocm_images.stages.patches.files import DEFAULT_SET
+from rocm_images.stages.patches.refresh import open_series, write_series
+from rocm_images.stages.workspace import Workspace
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        metavar="DIR",
+        help="the repository (default: ./vllm-VERSION)",
+    )
+    patch_options.add_release(parser)
+    patch_options.add_sets(parser, f"all; new commits go to {DEFAULT_SET}")
+    parser.add_argument(
+        "--patch",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="also open this patch, whatever its ranges; its number is enough; repeatable",
+    )
+    parser.add_argument("--write", action="store_true", help="write the commits in DIR back")
+    parser.add_argument(
+        "--split",
+        action="store_true",
+        help="with --write: give this release its own copy of each changed patch",
+    )
+
+
+def _chosen(args: argparse.Namespace, project: Project, narrowing: Narrowing) -> list[Patch]:
+    series = series_of(project, args.sets)
+    named = set()
+    for word in args.patch:
+        matches = {p.name for p in series if word in (p.name, p.name.partition("-")[0])}
+        if not matches:
+            raise InputError(f"unknown patch {word!r}", suggest(word, [p.name for p in series]))
+        named |= matches
+    return [patch for patch in series if patch.name in named or not narrowing.why_not(patch)]
+
+
+def _open(
+    args: argparse.Namespace, workspace: Workspace, narrowing: Narrowing, folder: Path
+) -> int:
+    patches = _chosen(args, workspace.project, narrowing)
+    opened = open_series(
+        workspace, patches, narrowing.vllm, args.source, folder, Notes(), dry_run=args.dry_run
+    )
+    if args.json:
+        rows = [trial_fields(trial) for trial in opened.trials]
+        print_json({"folder": str(folder), "patches": rows, "unmerged": opened.unmerged})
+    else:
+        print_table(
+            ["patch", "state", "detail"], ([t.patch.name, t.state, t.detail] for t in opened.trials)
+        )
+    if args.dry_run:
+        return 0
+    if opened.unmerged:
+        print_note(
+            f"git stopped at a conflict in {folder}: {', '.join(opened.unmerged)}\n"
+            "Edit that, 'git add' it and run 'git cherry-pick --continue'. "
+            "To leave the patch out, run 'git cherry-pick --skip'."
+        )
+    elif any(trial.conflicts for trial in opened.trials):
+        print_note(f"git merged what did not apply. Read the result in {folder} with 'git log -p'.")
+    else:
+        print_note(f"Edit, amend or add commits in {folder}.")
+    print_note(f"Then: rocm-images patches refresh --write {shlex.quote(str(folder))}")
+    return 1 if opened.unmerged else 0
+
+
+def _write(args: argparse.Namespace, project: Project, folder: Path) -> int:
+    new_set = args.sets[-1] if args.sets else DEFAULT_SET
+    results = write_series(project, folder, split=args.split, new_set=new_set, dry_run=args.dry_run)
+    if args.json:
+        rows = [
+            {"name": r.patch.name, "state": r.state, "file": r.patch.source, "detail": r.note}
+            for r in results
+        ]
+        print_json({"patches": rows})
+    else:
+        print_table(
+            ["patch", "state", "detail"], ([r.patch.name, r.state, r.note] for r in results)
+        )
+    if args.dry_run:
+        print_note("Nothing was written.")
+    return 0
+
+
+def run(args: argparse.Namespace) -> int:
+    workspace = options.workspace_from(args)
+    narrowing = patch_options.narrowing_from(args, workspace.project)
+    folder = args.folder or (Path(f"vllm-{narrowing.vllm}") if narrowing else None)
+    if args.write and folder:
+        return _write(args, workspace.project, folder)
+    if args.split and not args.write:
+        raise InputError("--split goes with --write", "Give it when you write the series back.")
+    if narrowing is None or folder is None:
+        hint = "Open a release with --vllm 0.23.0, or write one back with --write DIR."
+        raise InputError("refresh needs a release or a folder", hint)
+    return _open(args, workspace, narrowing, folder)

@@ -1,0 +1,55 @@
+"""How the commands about patches describe them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rocm_images.cli.output import print_note, print_text
+from rocm_images.core.patch import ROCM_HEADER, VLLM_HEADER, Patch
+from rocm_images.core.progress import Silent
+from rocm_images.core.series import Trial
+
+
+class Notes(Silent):
+    """Progress for work that is too short to need a display or a log."""
+
+    def status(self, text: str) -> None:
+        print_note(text)
+
+
+def cost_of(patch: Patch) -> str:
+    if patch.needs_compile:
+        return "needs a compile"
+    return "Python only, no compile" if patch.python_only else "reinstalls packages, no compile"
+
+
+def patch_fields(patch: Patch) -> dict[str, Any]:
+    return {
+        "name": patch.name,
+        "set": patch.patch_set,
+        "file": patch.source,
+        "subject": patch.subject,
+        "origin": patch.origin,
+        "applies_to": {
+            "vllm": patch.header(VLLM_HEADER),
+            "rocm": patch.header(ROCM_HEADER) or None,
+            "targets": patch.targets or ["all"],
+        },
+        "scenario": patch.scenario,
+        "needs_compile": patch.needs_compile,
+        "python_only": patch.python_only,
+        "paths": patch.paths,
+    }
+
+
+def trial_fields(trial: Trial) -> dict[str, Any]:
+    return {
+        "name": trial.patch.name,
+        "state": trial.state,
+        "detail": trial.detail,
+        "conflicts": [asdict(conflict) for conflict in trial.conflicts],
+    }
+
+
+def print_conflicts(trial: Trial, vllm: str) -> None:
+    for conflict in trial.conflicts:
+        print_text(f"\n{trial.patch.name} on vLLM {vllm}: {conflict.describe()}")

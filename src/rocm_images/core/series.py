@@ -1,0 +1,87 @@
+"""How each patch of a series fares against one source tree."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from rocm_images.core.diff import Hunk
+from rocm_images.core.patch import Patch
+
+_MOST_LINES_SHOWN = 40
+
+
+class State(StrEnum):
+    """From the one that needs the most attention to the one that needs the least."""
+
+    CONFLICTS = "conflicts"
+    APPLIES = "applies"
+    ALREADY_APPLIED = "already-applied"
+    NOT_SELECTED = "not-selected"
+
+
+@dataclass(frozen=True)
+class Conflict:
+    file: str
+    problem: str
+    hunk: int | None = None
+    """Counted from 1 within the file. None if the file as a whole is the trouble."""
+    expected: tuple[str, ...] = ()
+    line: int | None = None
+    """Where `found` begins."""
+    found: tuple[str, ...] = ()
+    """The lines as they now stand."""
+
+    @property
+    def summary(self) -> str:
+        return f"{self.file}: {f'hunk {self.hunk} ' if self.hunk else ''}{self.problem}"
+
+    def describe(self) -> str:
+        lines = [self.summary]
+        if self.expected:
+            lines.append("  the patch expects:")
+            lines += [
+                f"    {' ' if text in self.found else '-'}       {text}" for text in self.expected
+            ]
+        if self.found:
+            lines.append("  the source now has:")
+            lines += [
+                f"    {' ' if text in self.expected else '+'}{number:5}  {text}"
+                for number, text in enumerate(self.found, self.line or 1)
+            ]
+        return "\n".join(line.rstrip() for line in lines)
+
+
+@dataclass(frozen=True)
+class Trial:
+    patch: Patch
+    state: State
+    conflicts: tuple[Conflict, ...] = ()
+    reason: str = ""
+    """Why it is not selected."""
+
+    @property
+    def detail(self) -> str:
+        return self.reason or "; ".join(conflict.summary for conflict in self.conflicts)
+
+
+def hunk_conflict(file: str, number: int, hunk: Hunk, lines: Sequence[str]) -> Conflict:
+    """Shows the stretch of the file that is most like the hunk. Rare lines count the most."""
+    places: dict[str, list[int]] = {}
+    for index, text in enumerate(lines):
+        places.setdefault(text.strip(), []).append(index)
+    votes: dict[int, float] = Counter()
+    for offset, text in enumerate(hunk.before):
+        for index in places.get(text.strip(), ()) if text.strip() else ():
+            votes[index - offset] += 1 / len(places[text.strip()])
+    home = min(hunk.start - 1, len(lines) - len(hunk.before))
+    start = max(0, max(votes, key=lambda at: (votes[at], -abs(at - home)), default=home))
+    length = min(max(len(hunk.before), len(hunk.after)), _MOST_LINES_SHOWN)
+    return Conflict(
+        file=file,
+        problem="does not match" if votes else "matches no line of the file",
+        hunk=number,
+        expected=hunk.before[:_MOST_LINES_SHOWN],
+        line=start + 1,
+        found=tuple(lines[start : start + length]),
+    )

@@ -1,0 +1,1 @@
+"""Importing, checking and refreshing backports."""
