@@ -10,13 +10,19 @@ import gzip
 import hashlib
 import io
 import re
+import secrets
+import ssl
 import subprocess
 import sys
 import tarfile
 import zipfile
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
+
+from support.services import QuietFiles, http_server
 
 # Some targets need a further wheel that they share with their relatives.
 SHARED_TORCH_DEVICE = {"gfx1100": "gfx110x", "gfx1101": "gfx110x", "gfx1201": "gfx12-0"}
@@ -274,3 +280,47 @@ def write_amd_index(folder, *releases):
         _add_sdk(index, release, scratch)
         _add_torch(index, release)
     return index
+
+
+@dataclass
+class Mirror:
+    """A company's copy of an index: HTTPS under a private CA, and a password."""
+
+    url: str
+    certificate: Path
+    password: str
+
+    @property
+    def url_with_credentials(self):
+        return self.url.replace("://", f"://builder:{self.password}@")
+
+
+@contextmanager
+def private_mirror(index):
+    certificate, key = index.root.parent / "ca.pem", index.root.parent / "key.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mirror"
+    command += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+    subprocess.run(
+        [*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    password = secrets.token_hex(12)
+    authorization = f"Basic {base64.b64encode(f'builder:{password}'.encode()).decode()}"
+
+    class Protected(QuietFiles):
+        def setup(self):
+            self.request = tls.wrap_socket(self.request, server_side=True)
+            super().setup()
+
+        def send_head(self):
+            if self.headers["Authorization"] == authorization:
+                return super().send_head()
+            return self.send_error(401)
+
+        def finish(self):
+            super().finish()
+            self.request.close()
+
+    with http_server(partial(Protected, directory=index.root)) as url:
+        yield Mirror(url.replace("http:", "https:") + "/", certificate, password)

@@ -6,7 +6,6 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     sh /common/with-site sh /common/apt-install ca-certificates g++ libdrm-amdgpu1 libelf1t64 \
         libgfortran5 libnuma1 python3-dev python3-venv \
  && ln -s libdrm_amdgpu.so.1 /usr/lib/x86_64-linux-gnu/libdrm_amdgpu.so \
- && groupadd --system --force render \
  && python3 -m venv --without-pip /opt/vllm
 ENV PATH=/opt/vllm/bin:$PATH
 
