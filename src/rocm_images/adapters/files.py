@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from rocm_images.core import yaml_document
@@ -40,3 +41,26 @@ def write_atomically(path: Path, content: bytes) -> None:
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes, executable: bool = False) -> None:
+    """The mode does not depend on the umask, since it ends up in images and cache keys."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.chmod(0o755 if executable else 0o644)
+
+
+def cached_folder(path: Path, fill: Callable[[Path], None]) -> Path:
+    """Fills the folder once. It appears whole or not at all, also to other processes."""
+    if not path.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".filling-") as temporary:
+            draft = Path(temporary, "draft")
+            draft.mkdir()
+            fill(draft)
+            try:
+                draft.rename(path)
+            except OSError:
+                if not path.is_dir():
+                    raise
+    return path

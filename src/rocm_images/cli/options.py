@@ -25,6 +25,7 @@ _FORMS = {
     "builder": (r"[A-Za-z][\w.-]*", "my-builder"),
     "base_image": (r"[A-Za-z0-9][\w.:/@-]*", "host/debian:trixie"),
     "build_network": (r"default|host", "host"),
+    "max_jobs": (r"[1-9][0-9]{0,3}", "8"),
     "pypi_index": _URL,
     "rocm_index": _URL,
     "conda_channel": _URL,
@@ -90,6 +91,14 @@ def workspace_from(args: argparse.Namespace) -> "Workspace":
 
 
 def selected_images(args: argparse.Namespace, workspace: "Workspace") -> "tuple[Image, ...]":
+    """Those that --only names, else the one for this machine."""
+    from rocm_images.cli.output import print_note
     from rocm_images.core.plan import make_plan
+    from rocm_images.pipeline.host_choice import images_for_host
 
-    return make_plan(workspace.project).select(args.only)
+    plan = make_plan(workspace.project)
+    if args.only:
+        return plan.select(args.only)
+    images, reason = images_for_host(workspace, plan)
+    print_note(reason)
+    return images

@@ -14,6 +14,7 @@ from rich.progress import Progress as Display
 from rich.progress import SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
+from rocm_images.core.errors import RocmImagesError
 from rocm_images.core.text import printable, without_credentials
 
 
@@ -79,12 +80,24 @@ class Reporter:
     def note(self, text: str) -> None:
         sys.stderr.write(printable(without_credentials(text)) + "\n")
 
+    def _open_log(self, name: str) -> TextIO:
+        self._logs.mkdir(parents=True, exist_ok=True)
+        return self.log_path(name).open("a", encoding="utf-8", buffering=1)
+
+    def failure(self, name: str, error: RocmImagesError) -> None:
+        lines = [error.detail.rstrip(), f"{name}: error: {error.message}", error.hint]
+        text = "\n".join(filter(None, lines))
+        had_log = self.log_path(name).exists()
+        self.note(f"{text}\nThe log is {self.log_path(name)}" if had_log else text)
+        if had_log:
+            with self._open_log(name) as log:
+                StageProgress(name, log, None).log(text)
+
     @contextmanager
     def stage(self, name: str, stage: str) -> Iterator[StageProgress]:
-        self._logs.mkdir(parents=True, exist_ok=True)
         label, started, ending = printable(f"{name} {stage}"), time.monotonic(), "stopped"
         row = (self._display, self._display.add_task(label, status="")) if self._display else None
-        with self.log_path(name).open("a", encoding="utf-8", buffering=1) as log:
+        with self._open_log(name) as log:
             log.write(f"==== {stage}, {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC\n")
             try:
                 yield StageProgress(label, log, row)

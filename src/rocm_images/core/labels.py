@@ -13,6 +13,14 @@ _OCI = "org.opencontainers.image."
 _JSON_VALUED = ("format", "gfx", "locked", "extensions", "patches", "files")
 
 
+def base_labels(name: str, digest: str) -> dict[str, str]:
+    return {f"{_OCI}base.name": name, f"{_OCI}base.digest": digest}
+
+
+def base_of(labels: Mapping[str, str]) -> tuple[str, str]:
+    return labels.get(f"{_OCI}base.name", ""), labels.get(f"{_OCI}base.digest", "")
+
+
 class CarriedPatch(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -53,8 +61,7 @@ class ImageFacts(BaseModel):
             f"{_OCI}title": "vLLM",
             f"{_OCI}description": f"vLLM {self.vllm} for {', '.join(self.gfx) or self.target}",
             f"{_OCI}version": self.id,
-            f"{_OCI}base.name": self.base_name,
-            f"{_OCI}base.digest": self.base_digest,
+            **base_labels(self.base_name, self.base_digest),
         }
         # Every label is written, even if empty, so that none is inherited from a base image.
         for name, value in self.model_dump(
@@ -72,8 +79,7 @@ class ImageFacts(BaseModel):
             return None
         try:
             values = {k: json.loads(v) if k in _JSON_VALUED else v for k, v in own.items()}
-            values["base_name"] = labels.get(f"{_OCI}base.name", "")
-            values["base_digest"] = labels.get(f"{_OCI}base.digest", "")
+            values["base_name"], values["base_digest"] = base_of(labels)
             return cls.model_validate(values)
         except (ValueError, ValidationError, RecursionError) as error:
             problem = f"the image's {PREFIX}* labels are damaged"

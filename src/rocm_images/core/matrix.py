@@ -183,3 +183,7 @@ class Matrix(StrictModel):
         return tuple(
             sorted(gfx for gfx, t in self.targets.items() if t.family == family and t.enabled)
         )
+
+
+def editor_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Matrix.model_json_schema()}

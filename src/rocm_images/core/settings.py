@@ -17,6 +17,7 @@ class Settings:
     builder: str | None = _setting("NAME", "the buildx builder")
     base_image: str | None = _setting("IMAGE", "stands in for the stacks' Debian base image")
     build_network: str | None = _setting("MODE", "the network for build steps: default or host")
+    max_jobs: str | None = _setting("N", "compiler processes; default: by cores and memory")
     pypi_index: str | None = _setting("URL", "a mirror of PyPI")
     rocm_index: str | None = _setting("URL", "a mirror of AMD's package index")
     conda_channel: str | None = _setting("URL", "a mirror of conda-forge")

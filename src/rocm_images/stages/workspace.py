@@ -36,7 +36,7 @@ class Workspace:
             return RegistryStore.from_settings(self.settings)
         from rocm_images.adapters.local_store import LocalStore
 
-        return LocalStore(self.engine)
+        return LocalStore(self.engine, self.settings.state)
 
     def _record_file(self, digest: str, name: str) -> Path:
         return self.settings.state / "records" / digest.replace(":", "-") / f"{name}.json"

@@ -1,0 +1,107 @@
+"""Runs `docker buildx bake` on generated targets."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from rocm_images.adapters import process
+from rocm_images.core.build_log import BuildLog
+from rocm_images.core.errors import CheckFailedError, UnavailableError
+from rocm_images.core.progress import Progress
+from rocm_images.core.settings import Settings
+
+Target = dict[str, Any]
+
+_SITE_SECRET = "ROCM_IMAGES_SECRET_SITE"
+
+
+def literal(value: Any) -> Any:
+    """bake reads every JSON string as a template."""
+    if isinstance(value, str):
+        return re.sub(r"([$%])\{", r"\1\1{", value)
+    if isinstance(value, Mapping):
+        return {key: literal(item) for key, item in value.items()}
+    return [literal(item) for item in value] if isinstance(value, list) else value
+
+
+def buildx_version() -> str:
+    finished = process.run(["docker", "buildx", "version"], timeout=60)
+    if finished.returncode:
+        hint = "Install Docker's buildx plugin (Debian: docker-buildx)."
+        raise UnavailableError("'docker buildx' does not work", hint, finished.stderr)
+    return finished.stdout.strip()
+
+
+def _site_variables(settings: Settings) -> dict[str, str]:
+    variables = {
+        "UV_DEFAULT_INDEX": settings.pypi_index,
+        "PIP_INDEX_URL": settings.pypi_index,
+        "ROCM_INDEX_MIRROR": settings.rocm_index,
+        "CONDA_CHANNEL": settings.conda_channel,
+        "MAX_JOBS": settings.max_jobs,
+    }
+    return {name: value for name, value in variables.items() if value}
+
+
+def _passwords(variables: Mapping[str, str]) -> set[str]:
+    """A URL's password, or its user name where that is a token."""
+    urls = map(urlsplit, variables.values())
+    secrets = {secret for url in urls if (secret := url.password or url.username)}
+    return secrets | set(map(unquote, secrets))
+
+
+def _site_options(settings: Settings, folder: Path) -> Target:
+    secrets = [f"id=site,env={_SITE_SECRET}"]
+    if settings.ca_bundle:
+        # Named relative to the folder, so that its real path needs no quoting.
+        (folder / "ca.pem").write_bytes(settings.ca_bundle.read_bytes())
+        secrets.append("id=ca,src=ca.pem")
+    network = {"network": "host"} if settings.build_network == "host" else {}
+    return {"secret": secrets, "platforms": ["linux/amd64"], **network}
+
+
+def bake(
+    settings: Settings,
+    folder: Path,
+    targets: Mapping[str, Target],
+    wanted: Sequence[str],
+    progress: Progress,
+) -> None:
+    """Builds the `wanted` targets. Relative paths in them lie in `folder`."""
+    site, variables = _site_options(settings, folder), _site_variables(settings)
+    definition = {"target": {name: literal(site | target) for name, target in targets.items()}}
+    (folder / "bake.json").write_text(json.dumps(definition, indent=2))
+    progress.log(json.dumps(definition))
+    command = ["docker", "buildx", "bake", "--file=bake.json", "--progress=plain"]
+    if settings.builder:
+        command.append(f"--builder={settings.builder}")
+    if "network" in site:
+        command.append("--allow=network.host")
+    log, passwords = BuildLog(), _passwords(variables)
+
+    def on_line(line: str) -> None:
+        for password in passwords:
+            line = line.replace(password, "***")
+        progress.log(line)
+        if status := log.read(line):
+            progress.status(status)
+
+    environment = {
+        _SITE_SECRET: "".join(f"{name}={value}\n" for name, value in variables.items()) or "\n",
+        # BuildKit's own attestations would wrap the image in an index and vary its digest.
+        "BUILDX_NO_DEFAULT_ATTESTATIONS": "1",
+        "BUILDX_BAKE_ENTITLEMENTS_FS": "0",
+        "BUILDX_GIT_INFO": "0",
+    }
+    if process.stream([*command, *wanted], on_line, cwd=folder, environment=environment):
+        buildx_version()
+        problem = "the build failed" + (
+            f" in its {log.failed_stage} stage" if log.failed_stage else ""
+        )
+        if log.machine_at_fault:
+            hint = "Check the network, the disk and the site settings: 'rocm-images doctor'."
+            raise UnavailableError(problem, hint, log.excerpt())
+        raise CheckFailedError(problem, "Fix the error above and run again.", log.excerpt())

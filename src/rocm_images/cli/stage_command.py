@@ -1,0 +1,102 @@
+"""What the commands that run stages share: flags, progress, the closing table, the exit code."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from rocm_images.cli import options
+from rocm_images.cli.output import print_json, print_table, print_text
+from rocm_images.cli.reporter import Reporter
+from rocm_images.core.image import Candidate
+from rocm_images.core.text import without_credentials
+from rocm_images.pipeline import release
+from rocm_images.pipeline.release import Builder, ImageResult
+from rocm_images.stages.workspace import Workspace
+
+# Bad input outranks a failed check, which outranks what could not run.
+_EXIT_PRECEDENCE = (2, 1, 3)
+
+
+def add_publish_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-untested",
+        action="store_true",
+        help="give the -untested tag to an image that passed inspect but met no GPU",
+    )
+    parser.add_argument(
+        "--sign-key",
+        metavar="KEY",
+        default=os.environ.get("ROCM_IMAGES_SIGN_KEY") or None,
+        help="sign with this cosign key: a file, env://NAME or a KMS URI",
+    )
+
+
+def add_release_flags(parser: argparse.ArgumentParser) -> None:
+    add_publish_flags(parser)
+    parser.add_argument(
+        "--retry-failed", action="store_true", help="test a digest again that has failed"
+    )
+
+
+def _detail(result: ImageResult) -> str:
+    if result.error:
+        return without_credentials(result.error.message)
+    idle = [] if result.ran or result.status == "planned" else ["up to date"]
+    return "; ".join([*idle, *result.notes])
+
+
+def _as_json(result: ImageResult, reporter: Reporter) -> dict[str, Any]:
+    log = reporter.log_path(result.id)
+    return {
+        "id": result.id,
+        "digest": result.digest,
+        "status": result.status,
+        "tags": result.tags,
+        "ran": result.ran,
+        "detail": _detail(result),
+        "log": str(log) if log.exists() else None,
+    }
+
+
+def _print_closing_table(results: Sequence[ImageResult], workspace: Workspace) -> None:
+    print_table(
+        ["image", "status", "digest", "detail"],
+        ([r.id, r.status, (r.digest or "-")[:19], _detail(r)[:400]] for r in results),
+    )
+    if tags := [tag for result in results for tag in result.tags]:
+        print_text("\n".join(["", *(f"{workspace.store.releases}:{tag}" for tag in tags)]))
+
+
+def run_stages(
+    args: argparse.Namespace,
+    workspace: Workspace,
+    images: Sequence[Candidate],
+    stages: Sequence[str],
+    builder: Builder | None = None,
+) -> int:
+    chosen = release.Options(
+        dry_run=args.dry_run,
+        # Asking for the smoke stage by name is asking to try again.
+        retry_failed=getattr(args, "retry_failed", list(stages) == ["smoke"]),
+        allow_untested=getattr(args, "allow_untested", False),
+        sign_key=getattr(args, "sign_key", None),
+    )
+    if "smoke" in stages:
+        from rocm_images.stages.smoke import load_scenarios
+
+        # A typo in a scenario should not wait for the end of a compile.
+        load_scenarios(workspace.project)
+    with Reporter(workspace.settings.state) as reporter:
+        results = release.run(workspace, images, stages, reporter, chosen, builder)
+    if args.json:
+        print_json({"images": [_as_json(result, reporter) for result in results]})
+    else:
+        _print_closing_table(results, workspace)
+    codes = {result.error.exit_code for result in results if result.error}
+    return next((code for code in _EXIT_PRECEDENCE if code in codes), 0)
+
+
+def run_on_plan(args: argparse.Namespace, stages: Sequence[str]) -> int:
+    workspace = options.workspace_from(args)
+    return run_stages(args, workspace, options.selected_images(args, workspace), stages)

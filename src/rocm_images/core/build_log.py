@@ -1,0 +1,76 @@
+"""Reads BuildKit's plain progress: what is happening now, and what made a build fail."""
+
+import re
+from collections import deque
+
+_STEP = re.compile(r"#(\d+) (.*)")
+_TITLE = re.compile(r"\[(?:([\w-]+) )?([\w-]+) +\d+/\d+\] (?:RUN|COPY)")
+_EXPORT = re.compile(r"(?:\[([\w-]+)\] )?exporting to ")
+_OUTPUT = re.compile(r"\d+\.\d+ ?(.*)")
+_COMPILING = re.compile(r"\[(\d+/\d+)\] (?:Building|Linking) .*?([^/\s]+?)(?:\.o)?$")
+_COMPILE_SUMMARY = re.compile(r"compiled \d+ files, reused \d+")
+_ERROR = re.compile(r"\berror\b[: ]|^FAILED: |^CMake Error|^E: |^Traceback ", re.IGNORECASE)
+_UNREACHABLE = re.compile(
+    "Temporary failure (resolving|in name resolution)|Could not resolve|dns error|no such host"
+    "|Network is unreachable|onnection refused|no space left on device|Cannot connect to the Docker",
+    re.IGNORECASE,
+)
+_KEPT_LINES = 5000
+_SHOWN_LINES = 30
+
+
+class BuildLog:
+    def __init__(self) -> None:
+        self._output: dict[str, deque[str]] = {}
+        self._titles: dict[str, str] = {}
+        self._other: deque[str] = deque(maxlen=_SHOWN_LINES)
+        self._failed: str | None = None
+
+    def read(self, line: str) -> str | None:
+        """Takes the next line, and returns a status if it tells of progress."""
+        step = _STEP.fullmatch(line)
+        if not step:
+            self._other.append(line)
+            return None
+        number, text = step.groups()
+        if output := _OUTPUT.fullmatch(text):
+            first = number not in self._output
+            self._output.setdefault(number, deque(maxlen=_KEPT_LINES)).append(output[1])
+            if compiling := _COMPILING.match(output[1]):
+                return f"compiled {compiling[1]}: {compiling[2]}"
+            if _COMPILE_SUMMARY.fullmatch(output[1]):
+                return output[1]
+            return (
+                f"running the {self._titles[number]} stage"
+                if first and number in self._titles
+                else None
+            )
+        if text.startswith("ERROR"):
+            self._failed = self._failed or number
+        elif title := _TITLE.match(text):
+            self._titles[number] = title[2]
+        elif (export := _EXPORT.match(text)) and number not in self._titles:
+            self._titles[number] = "export"
+            return f"storing {export[1] or 'image'}"
+        return None
+
+    @property
+    def failed_stage(self) -> str | None:
+        return self._titles.get(self._failed or "")
+
+    def excerpt(self) -> str:
+        """From the failed step's first error on: a compiler's later output buries it."""
+        lines = list(self._output.get(self._failed or "", ()))
+        if not lines:
+            return "\n".join(
+                [line for line in self._other if line.startswith("ERROR")] or self._other
+            )
+        first = next((n for n, line in enumerate(lines) if _ERROR.search(line)), None)
+        shown = lines[-_SHOWN_LINES:] if first is None else lines[first : first + _SHOWN_LINES]
+        if first is not None and (rest := lines[first + _SHOWN_LINES :]):
+            shown += ["...", *rest[-5:]]
+        return "\n".join(line if len(line) < 400 else line[:400] + "..." for line in shown)
+
+    @property
+    def machine_at_fault(self) -> bool:
+        return bool(_UNREACHABLE.search(self.excerpt()))

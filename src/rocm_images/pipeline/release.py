@@ -1,0 +1,233 @@
+"""Takes images through the stages. Work that a record vouches for is not done again."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from rocm_images.core import gate
+from rocm_images.core.errors import CheckFailedError, InputError, RocmImagesError, UnavailableError
+from rocm_images.core.image import Candidate
+from rocm_images.core.progress import Progress
+from rocm_images.core.records import BuildRecord, Record, SmokeRecord
+from rocm_images.stages.publish import publish, published_digest, withdrawal
+from rocm_images.stages.workspace import Workspace
+
+STAGES = ("build", "inspect", "smoke", "publish")
+
+
+class Builder(Protocol):
+    """A module or object that makes a candidate and stages it under the candidate's tag."""
+
+    def pending(self, workspace: Workspace, image: Any) -> str:
+        """What `build` would do, as in 'build only the backports layer'."""
+
+    def build(self, workspace: Workspace, image: Any, progress: Progress) -> BuildRecord: ...
+
+
+class Reporter(Protocol):
+    def stage(self, name: str, stage: str) -> AbstractContextManager[Progress]: ...
+
+    def failure(self, name: str, error: RocmImagesError) -> None: ...
+
+    def log_path(self, name: str) -> Path: ...
+
+
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    retry_failed: bool = False
+    allow_untested: bool = False
+    sign_key: str | None = None
+
+
+@dataclass
+class ImageResult:
+    id: str
+    status: str = "planned"
+    digest: str | None = None
+    tags: tuple[str, ...] = ()
+    ran: list[str] = field(default_factory=list)
+    """The stages that did work, or in a dry run would."""
+    notes: list[str] = field(default_factory=list)
+    error: RocmImagesError | None = None
+
+
+def _require(verdict: gate.Verdict, hint: str) -> None:
+    if not verdict.passed:
+        kind = CheckFailedError if verdict.outcome == "failed" else UnavailableError
+        raise kind("; ".join(verdict.reasons), hint)
+
+
+@dataclass
+class _Journey:
+    """One image's way through the stages."""
+
+    workspace: Workspace
+    image: Candidate
+    reporter: Reporter
+    options: Options
+    builder: Builder | None
+    result: ImageResult
+    records: list[Record] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        if not self.result.digest:
+            hint = f"Run 'rocm-images build --only {self.image.id}' first."
+            raise UnavailableError(f"{self.image.tag} has not been built", hint)
+        return self.result.digest
+
+    def locate(self) -> None:
+        workspace, image = self.workspace, self.image
+        digest = published_digest(workspace, image) or workspace.store.staged(image.tag)
+        self.records = workspace.records(image, digest) if digest else []
+        if any(isinstance(r, BuildRecord) and r.key == image.key for r in self.records):
+            self.result.digest = digest
+
+    def _keep(self, record: Record) -> None:
+        self.workspace.save_record(record)
+        self.records = [*(r for r in self.records if r.name != record.name), record]
+
+    def _begin(self, stage: str, label: str = "") -> AbstractContextManager[Progress]:
+        if stage not in self.result.ran:
+            self.result.ran.append(stage)
+        return self.reporter.stage(self.image.id, f"{stage} {label}".strip())
+
+    def _builder(self) -> Builder:
+        from rocm_images.stages.build import from_source
+
+        return self.builder or from_source
+
+    def build(self) -> None:
+        if not self.result.digest:
+            with self._begin("build") as progress:
+                record = self._builder().build(self.workspace, self.image, progress)
+                self.result.digest = record.digest
+                self.records = self.workspace.records(self.image, record.digest)
+                self._keep(record)
+        self.result.status = "built"
+
+    def _inspection(self) -> gate.Verdict:
+        return gate.judge_inspection(self.image, self.result.digest or "", self.records)
+
+    def inspect(self) -> None:
+        digest = self.digest
+        if not self._inspection().passed:
+            from rocm_images.stages.inspect import inspect_staged
+
+            with self._begin("inspect") as progress:
+                self._keep(inspect_staged(self.workspace, self.image, digest, progress))
+        _require(self._inspection(), "No GPU time is spent on an image that fails inspection.")
+        self.result.status = "passed"
+
+    def _smoke_verdict(self, target: str) -> gate.Verdict:
+        return gate.judge_smoke(self.image, self.result.digest or "", target, self.records)
+
+    def _needs_smoke(self, target: str) -> bool:
+        """A failure stands, or a fault that comes and goes would pass on some rerun."""
+        outcome = self._smoke_verdict(target).outcome
+        if outcome != "failed" or self.options.retry_failed:
+            return outcome != "passed"
+        runs = [r for r in self.records if isinstance(r, SmokeRecord) and r.target == target]
+        current = self.image.required[target]
+        failed = [s for run in runs for s in run.scenarios if s.status == "failed"]
+        return bool(failed) and all(current.get(s.name) != s.digest for s in failed)
+
+    def smoke(self) -> None:
+        digest, absent = self.digest, {}
+        for target in filter(self._needs_smoke, self.image.test_targets):
+            from rocm_images.stages.smoke import smoke_staged, why_untestable
+
+            if reason := why_untestable(self.workspace, target):
+                absent[target] = reason
+                continue
+            with self._begin("smoke", target if self.image.gfx[1:] else "") as progress:
+                self._keep(smoke_staged(self.workspace, self.image, digest, target, progress))
+        verdicts = {target: self._smoke_verdict(target) for target in self.image.test_targets}
+        for verdict in verdicts.values():
+            if verdict.outcome == "failed":
+                _require(
+                    verdict, "This result stands for the digest; --retry-failed tests it again."
+                )
+        reasons = [
+            absent.get(t) or "; ".join(v.reasons) for t, v in verdicts.items() if not v.passed
+        ]
+        if reasons and not self.options.allow_untested:
+            raise UnavailableError(
+                f"not tested: {'; '.join(reasons)}",
+                "Run 'rocm-images smoke' on such a machine, with the same --registry.",
+            )
+        self.result.status = "passed"
+
+    def publish(self) -> None:
+        digest, options = self.digest, self.options
+        with self.reporter.stage(self.image.id, "publish") as progress:
+            publication = publish(
+                self.workspace,
+                self.image,
+                digest,
+                progress,
+                allow_untested=options.allow_untested,
+                sign_key=options.sign_key,
+            )
+        self.result.ran += ["publish"] if publication.changed else []
+        self.result.status, self.result.tags = publication.status, publication.tags
+        self.result.notes += publication.notes
+
+    def rehearse(self, stages: Sequence[str]) -> None:
+        result, image = self.result, self.image
+        try:
+            self.locate()
+            building = not result.digest and "build" in stages
+            work = self._builder().pending(self.workspace, image) if building else ""
+            published = published_digest(self.workspace, image) is not None
+        except UnavailableError as error:
+            result.notes.append(f"cannot tell what exists already: {error.message}")
+            work, published = "build", False
+        due = {
+            "build": bool(work),
+            "inspect": not self._inspection().passed,
+            "smoke": any(map(self._needs_smoke, image.test_targets)),
+            "publish": not published,
+        }
+        result.ran = [stage for stage in stages if due[stage]]
+        steps = [work if stage == "build" else stage for stage in result.ran]
+        result.notes.insert(0, f"would {', then '.join(steps)}" if steps else "nothing to do")
+
+    def travel(self, stages: Sequence[str]) -> None:
+        self.locate()
+        if self.result.digest and "publish" in stages and withdrawal(self.workspace, self.digest):
+            # Publishing refuses it with the reason, so no test time is spent on it.
+            stages = ["publish"]
+        for stage in stages:
+            getattr(self, stage)()
+
+
+def _status(error: RocmImagesError) -> str:
+    if isinstance(error, InputError):
+        return "invalid"
+    return "not-tested" if isinstance(error, UnavailableError) else "failed"
+
+
+def run(
+    workspace: Workspace,
+    images: Sequence[Candidate],
+    stages: Sequence[str],
+    reporter: Reporter,
+    options: Options,
+    builder: Builder | None = None,
+) -> list[ImageResult]:
+    """An image's failure ends that image's run and no other."""
+    results = []
+    for image in images:
+        result = ImageResult(image.id)
+        journey = _Journey(workspace, image, reporter, options, builder, result)
+        try:
+            (journey.rehearse if options.dry_run else journey.travel)(stages)
+        except RocmImagesError as error:
+            result.status, result.error = _status(error), error
+            reporter.failure(image.id, error)
+        results.append(result)
+    return results

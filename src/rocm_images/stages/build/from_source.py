@@ -1,0 +1,152 @@
+"""Builds a planned image from vLLM's source."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rocm_images.adapters.bake import bake
+from rocm_images.adapters.patching import changes_of
+from rocm_images.adapters.sources import source_tree
+from rocm_images.core.diff import Kind
+from rocm_images.core.errors import InputError
+from rocm_images.core.hashing import sha256_hex
+from rocm_images.core.image import Image
+from rocm_images.core.keys import changed_inputs
+from rocm_images.core.labels import ImageFacts, base_of
+from rocm_images.core.progress import Progress
+from rocm_images.core.records import BuildRecord, Material
+from rocm_images.stages.build.backports import backports_targets, files_of_kind, with_patches
+from rocm_images.stages.build.base_image import Base, resolve_base
+from rocm_images.stages.build.contexts import scratch_contexts
+from rocm_images.stages.build.outputs import staged_digest
+from rocm_images.stages.build.parts import Parts, find_parts
+from rocm_images.stages.build.targets import PartTargets
+from rocm_images.stages.workspace import Workspace
+
+_SUPPORTED = re.compile(rb'set\(HIP_SUPPORTED_ARCHS\s+"([^"]*)"')
+
+
+def _inputs_note(image: Image) -> str:
+    return f"inputs.{image.id}"
+
+
+def _require_fresh_lock(image: Image) -> None:
+    if image.lock_is_stale:
+        raise InputError(
+            f"the lock of {image.id} is stale: its stack, release or requirements have changed",
+            f"Refresh it with: rocm-images lock --only {image.id}",
+        )
+
+
+def _require_supported(image: Image, cmake_lists: bytes) -> None:
+    listed = _SUPPORTED.search(cmake_lists)
+    supported = listed[1].decode().split(";") if listed else image.gfx
+    if dropped := [gfx for gfx in image.gfx if gfx not in supported]:
+        raise InputError(
+            f"vLLM {image.vllm} does not support {', '.join(dropped)}: its CMake would leave it out",
+            f"Remove it from the matrix entry. This release has {', '.join(supported)}.",
+        )
+
+
+def _base(workspace: Workspace, image: Image, parts: Parts) -> Base:
+    """Staged parts keep the base that they were built on, wherever its tag points today."""
+    for digest in parts.staged.values():
+        if stored := workspace.store.describe(digest, staged=True):
+            name, base_digest = base_of(stored.labels)
+            needed = parts.missing and resolve_base(workspace, image).reference
+            return Base(name, base_digest, needed or "")
+    return resolve_base(workspace, image)
+
+
+def _materials(image: Image, base: Base, commits: Mapping[str, str]) -> tuple[Material, ...]:
+    git = {
+        **image.components,
+        "triton_kernels": image.release.triton_kernels if image.rocm else None,
+    }
+    return (
+        Material(
+            name="vllm", uri=f"pkg:pypi/vllm@{image.vllm}", digest={"sha256": image.release.sha256}
+        ),
+        Material(
+            name="base", uri=base.name, digest={"sha256": base.digest.removeprefix("sha256:")}
+        ),
+        *(
+            Material(
+                name=name,
+                uri=f"git+{source.repository}@{source.revision}",
+                digest={"gitCommit": commits[name]} if name in commits else {},
+            )
+            for name, source in git.items()
+            if source
+        ),
+        *(Material(name=p.name, digest={"sha256": sha256_hex(p.diff)}) for p in image.patches),
+    )
+
+
+def _facts(image: Image, base: Base) -> ImageFacts:
+    return ImageFacts(
+        id=image.id,
+        key=image.key,
+        vllm=image.vllm,
+        rocm=image.rocm,
+        target=image.target,
+        gfx=image.gfx,
+        stack=image.stack.recipe,
+        locked=image.lock is not None,
+        extensions=image.extensions,
+        base_name=base.name,
+        base_digest=base.digest,
+    )
+
+
+def _describe(workspace: Workspace, image: Image, parts: Parts) -> str:
+    work = f"build {', '.join(parts.missing)} and" if parts.missing else "build only"
+    before = workspace.store.load_note(_inputs_note(image))
+    changed = changed_inputs(before, image.inputs) if before else []
+    return f"{work} the backports layer" + (f" (changed: {', '.join(changed)})" if changed else "")
+
+
+def _cmake_lists(tree: Path, patched: Mapping[str, bytes]) -> bytes:
+    return patched.get("CMakeLists.txt") or (tree / "CMakeLists.txt").read_bytes()
+
+
+def pending(workspace: Workspace, image: Image) -> str:
+    _require_fresh_lock(image)
+    return _describe(workspace, image, find_parts(workspace.store, image))
+
+
+def build(workspace: Workspace, image: Image, progress: Progress) -> BuildRecord:
+    started, settings = datetime.now(UTC), workspace.settings
+    _require_fresh_lock(image)
+    parts = find_parts(workspace.store, image)
+    tree = source_tree(settings, image.vllm, image.release.sha256, progress)
+    changes = changes_of(tree, image.patches)
+    contents = {path: file.content for path, file in changes.files.items() if file}
+    _require_supported(image, _cmake_lists(tree, contents))
+    progress.status(f"will {_describe(workspace, image, parts)}")
+    base = _base(workspace, image, parts)
+    with scratch_contexts() as contexts:
+        planner = PartTargets(workspace, image, parts, base, tree, changes, contexts, progress)
+        targets = planner.all() | backports_targets(
+            workspace,
+            contexts,
+            base=planner.context_of("unpatched"),
+            site_packages=image.site_packages,
+            files=files_of_kind(changes, Kind.PYTHON),
+            facts=with_patches(_facts(image, base), changes),
+            environment=image.environment,
+            tag=image.tag,
+        )
+        wanted = [name for name, target in targets.items() if "tags" in target]
+        bake(settings, contexts.folder, targets, wanted, progress)
+    workspace.store.save_note(_inputs_note(image), image.inputs)
+    return BuildRecord(
+        digest=staged_digest(workspace, image.tag),
+        id=image.id,
+        key=image.key,
+        started=started,
+        finished=datetime.now(UTC),
+        inputs=dict(image.inputs),
+        materials=_materials(image, base, planner.commits),
+    )
