@@ -19,7 +19,7 @@ images:
 
 patch_sets: [backports]
 
-scenarios: [repeat, speculative-structured]
+scenarios: [burst, repeat, streaming, prefix-cache, long-context, speculative-structured, parallel]
 
 vllm:
   0.23.0:
@@ -128,6 +128,7 @@ targets:
     least_rocm: "6.3"
     fp8: true
     aiter: true
+    scenarios: [fp8-kv-cache, aiter-moe]
   gfx950:
     family: instinct
     products: [Instinct MI350X, Instinct MI355X]
@@ -135,6 +136,7 @@ targets:
     least_rocm: "7.0"
     fp8: true
     aiter: true
+    scenarios: [fp8-kv-cache, aiter-moe]
   gfx1250:
     enabled: false
     family: instinct
@@ -192,6 +194,7 @@ targets:
     pci_ids: [7590]
     least_rocm: 6.4.1
     fp8: true
+    scenarios: [fp8-kv-cache]
   gfx1201:
     family: rdna
     products: [Radeon RX 9070, Radeon RX 9070 XT, Radeon RX 9070 GRE, Radeon AI PRO R9700,
@@ -199,3 +202,4 @@ targets:
     pci_ids: [7550, 7551]
     least_rocm: 6.4.1
     fp8: true
+    scenarios: [fp8-kv-cache]

@@ -19,8 +19,9 @@ traffic:
   - chat: What is the capital of France?
     times: 6
     expect: {contains: Paris, related: [Seine, city]}
-  - chat: "{filler:8-600} My ticket number is {marker}. What is my ticket number?"
+  - completion: The ticket number is {marker}. {filler:8-600} As was said, the ticket number is
     concurrent: [1, 14]
+    parameters: {max_tokens: 8}
     expect: {contains: "{marker}"}
   - chat: Explain step by step how to multiply 12 by 12.
     parameters: {max_tokens: 400}

@@ -11,13 +11,12 @@ traffic:
     expect: {noise: true}
 
   # Graphs are captured for 1, 2, 4 and each multiple of 8.
-  - &marked
-    only: gpu
-    chat: "{filler:8-200} My ticket number is {marker}. What is my ticket number?"
+  - only: gpu
+    completion: The ticket number is {marker}. {filler:8-400} As was said, the ticket number is
     concurrent: [14, 2, 3, 7, 8, 9, 15, 16, 17, 31, 33, 1]
+    parameters: {max_tokens: 8}
     expect: {contains: "{marker}"}
-  - <<: *marked
-    only: [cpu, endpoint]
-    chat: "{filler:8-24} My ticket number is {marker}. What is my ticket number?"
+  - only: [cpu, endpoint]
+    chat: 'Repeat this sentence exactly: "My ticket number is {marker}."'
     concurrent: [14, 3, 9, 1]
-    parameters: {max_tokens: 16}
+    expect: {contains: "{marker}"}

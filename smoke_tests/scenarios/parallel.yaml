@@ -16,8 +16,9 @@ traffic:
     times: 3
     expect: {contains: Paris, related: [Seine, city]}
   - only: [gpu, endpoint]
-    chat: "{filler:8-600} My ticket number is {marker}. What is my ticket number?"
+    completion: The ticket number is {marker}. {filler:8-600} As was said, the ticket number is
     concurrent: [1, 14]
+    parameters: {max_tokens: 8}
     expect: {contains: "{marker}"}
   # Some faults let an answer begin well and then decay.
   - only: [gpu, endpoint]

@@ -60,6 +60,15 @@ def test_two_runs_never_share_a_card_even_by_its_partitions(tmp_path):
         assert everything == gpus
 
 
+def test_only_the_given_cards_are_passed_with_numeric_groups(settings, tmp_path):
+    nodes = gpu_access.device_nodes(find_gpus(settings.sysfs)[1:])
+    assert nodes == ["/dev/kfd", "/dev/dri/renderD129"]
+    assert gpu_access.container_options([str(tmp_path)]) == {
+        "devices": [f"{tmp_path}:{tmp_path}:rw"],
+        "group_add": [str(tmp_path.stat().st_gid)],
+    }
+
+
 def test_a_model_in_the_cache_folder_is_used_and_its_links_are_resolved(settings, tmp_path):
     folder = settings.cache / "models" / "org" / "model"
     folder.mkdir(parents=True)

@@ -69,10 +69,11 @@ def _as_list(value: Any) -> Any:
 
 
 def _check_platforms(names: Any) -> Any:
-    for name in _as_list(names):
+    folded = [str(name).lower() for name in _as_list(names)]
+    for name in folded:
         if name not in PLATFORMS:
-            raise invalid(f"unknown platform {name!r:.40}", suggest(str(name), PLATFORMS))
-    return _as_list(names)
+            raise invalid(f"unknown platform {name!r:.40}", suggest(name, PLATFORMS))
+    return folded
 
 
 Prompt = Annotated[str, AfterValidator(_check_prompt)]

@@ -1,12 +1,12 @@
 """What to test in an image that is named by hand, and may be someone else's."""
 
-from rocm_images.core.errors import InputError, UnavailableError, suggest
+from rocm_images.core.errors import InputError, suggest
 from rocm_images.core.matrix import CPU
 from rocm_images.core.plan import patch_targets, required_scenarios
 from rocm_images.core.records import SmokeRecord
 from rocm_images.core.smoke.scenario import Scenario
 from rocm_images.stages.smoke.container import Subject
-from rocm_images.stages.smoke.host import host_gpus
+from rocm_images.stages.smoke.host import ANY_GPU, host_gpus
 from rocm_images.stages.smoke.scenarios import choose_scenarios
 from rocm_images.stages.workspace import Workspace
 
@@ -26,12 +26,7 @@ def targets_of(workspace: Workspace, subject: Subject, wanted: str | None) -> tu
         return (wanted,)
     if claimed:
         return claimed
-    if gpus := host_gpus(workspace):
-        return (gpus[0].gfx,)
-    raise UnavailableError(
-        f"not tested: this machine has no AMD GPU for {subject.image.reference}",
-        "Run this on a machine with one. For a CPU build of vLLM, add --target cpu.",
-    )
+    return (next((gpu.gfx for gpu in host_gpus(workspace)), ANY_GPU),)
 
 
 def default_scenarios(workspace: Workspace, target: str) -> dict[str, Scenario]:

@@ -10,6 +10,9 @@ from rocm_images.core.matrix import CPU
 from rocm_images.core.records import TestHost
 from rocm_images.stages.workspace import Workspace
 
+ANY_GPU = "AMD"
+"""The target of an image that names none, on a machine that has none."""
+
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 _CPU_RANKS = 2  # They are only processes, so any machine has room for two.
 

@@ -1,0 +1,189 @@
+"""`smoke IMAGE` on the real engine, with the real runner, hook and cleanup.
+
+vLLM, the model, torch and the GPUs are stand-ins, so that every failure can be had in a second.
+Harmless character devices stand for /dev/kfd and the render nodes.
+"""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from rocm_images.adapters import gpu_access
+from rocm_images.adapters.engine import CONTAINER_LABEL
+from rocm_images.core.labels import CarriedPatch
+from support import chat_server
+from support.small_images import FACTS, PREFIX, SITE, SmallImages, distribution
+from support.sysfs import MI300X_CPX, RX_7900_XTX, write_sysfs
+
+FIX = b"def ticket():\n    return 1\ndef unused():\n    return 2\n"
+TORCH = b"""
+import os, types
+card = types.SimpleNamespace(gcnArchName=os.environ.get("SEEN", "gfx942:xnack-"), name="A card")
+cuda = types.SimpleNamespace(device_count=lambda: 1, get_device_properties=lambda _: card)
+"""
+# A committed container would otherwise keep the label that the engine adapter gave it.
+NO_FACTS = SimpleNamespace(to_labels=lambda: {CONTAINER_LABEL: ""})
+
+
+def carried(name, scenario, lines):
+    lines = {"vllm/fix.py": lines} if lines else {}
+    facts = {"subject": name, "origin": "vendor", "state": "applies", "python_only": bool(lines)}
+    return CarriedPatch(name=name, scenario=scenario, lines=lines, **facts)
+
+
+PATCHES = (
+    carried("reached", "tickets", [2]),
+    carried("missed", "other", [3, 4]),
+    carried("kernel", "tickets", []),
+)
+
+
+@pytest.fixture(scope="module")
+def images(engine, base_image, build_variables):
+    small = SmallImages(engine)
+    program = f"#!{PREFIX}/bin/python\n{Path(chat_server.__file__).read_text()}"
+    files = {
+        "/usr/local/bin/vllm": program.encode(),
+        f"{SITE}/vllm/fix.py": FIX,
+        f"{SITE}/torch/__init__.py": TORCH,
+    }
+    script = "chmod +x /usr/local/bin/vllm"
+    try:
+        small.build_healthy(base_image, build_variables)
+        on_cpu = {"rocm": None, "target": "cpu", "gfx": (), "patches": PATCHES}
+        yield {
+            "cpu": small.make(script, files, facts=FACTS.model_copy(update=on_cpu)),
+            "family": small.make(script, files, facts=FACTS.model_copy(update={"patches": ()})),
+            "foreign": small.make(
+                script, files | distribution("vllm", "0.9+rocm6"), facts=NO_FACTS
+            ),
+        }
+    finally:
+        small.remove()
+
+
+@pytest.fixture
+def smoke(cli, images, engine, tmp_path):
+    model = tmp_path / "a modèl"
+    model.mkdir()
+    (model / "config.json").write_text("{}")
+    for name, step in {
+        "capital": "{chat: Capital of France, times: 2, expect: {contains: Paris}}",
+        "other": "{chat: Capital of France}",
+        "tickets": "{chat: 'My ticket number is {marker}', expect: {contains: '{marker}'}}",
+    }.items():
+        (tmp_path / f"{name}.yaml").write_text(f"format: 1\ntraffic: [{step}]\n")
+
+    def run(image, *arguments, scenarios=("capital",)):
+        chosen = (f"--scenario={tmp_path / name}.yaml" for name in scenarios)
+        ran = cli("smoke", images[image], "--model", model, "--json", *chosen, *arguments)
+        assert engine.client.containers.list(all=True, filters={"ancestor": images[image]}) == []
+        return ran
+
+    return run
+
+
+@pytest.fixture
+def gpus(monkeypatch, tmp_path):
+    def plug_in(*cards):
+        sysfs = write_sysfs(tmp_path / "sys", *cards, driver="6.16.6")
+        monkeypatch.setenv("ROCM_IMAGES_SYSFS", str(sysfs))
+
+    monkeypatch.setattr(gpu_access, "device_nodes", lambda _: ["/dev/zero", "/dev/full"])
+    monkeypatch.setattr(gpu_access, "lock_folder", lambda: tmp_path / "locks")
+    return plug_in
+
+
+def test_each_patch_is_credited_to_the_scenario_that_reached_it(smoke):
+    ran = smoke("cpu", scenarios=("tickets", "capital"))
+    assert (ran.code, ran.json["verdict"]) == (0, "passed")
+    assert [(p["name"], p["state"], p["scenarios"]) for p in ran.json["patches"]] == [
+        ("reached", "exercised", ["tickets"]),
+        ("missed", "not-exercised", []),
+        ("kernel", "not-measurable", []),
+    ]
+
+
+def test_a_patch_that_its_own_scenario_missed_fails_the_image(smoke):
+    ran = smoke("cpu", scenarios=("other",))
+    assert (ran.code, ran.json["reason"]) == (1, "other passed without reaching the patch missed")
+
+
+@pytest.mark.parametrize(
+    ("fault", "arguments", "problem", "has_stacks"),
+    [
+        ("hang", ["--timeout=0.5"], "hang: no answer within 0.5 s", True),
+        ("fatal-line", ["--timeout=500"], "Memory access fault by GPU node-1", True),
+        ("crash", [], "RuntimeError: the worker is gone", False),
+        ("no-start", [], "did not start: the server exited with code 1 (TypeError:", False),
+    ],
+)
+def test_a_lost_server_is_reported_with_its_cause(smoke, fault, arguments, problem, has_stacks):
+    ran = smoke("cpu", f"--env=FAULT={fault}", *arguments)
+    (result,) = ran.json["scenarios"]
+    assert (ran.code, result["status"]) == (1, "failed")
+    assert problem in result["problems"][0]
+    assert ("in wait_for_the_gpu" in result["details"]["servers"][0]["stacks"]) == has_stacks
+
+
+@pytest.mark.parametrize(
+    ("limit", "problem"), [("start", "not ready within 1 s"), ("total", "time limit passed")]
+)
+def test_a_start_that_never_ends_is_cut_off(smoke, limit, problem):
+    ran = smoke("cpu", "--env=FAULT=slow-start", f"--{limit}-timeout=1")
+    assert ran.code == 1
+    assert problem in ran.json["reason"]
+
+
+def test_triage_finds_the_cure_and_the_image_still_fails(smoke):
+    ran = smoke("cpu", "--env=FAULT=stale-cache", "--triage")
+    (triage,) = ran.json["triage"]
+    assert (ran.code, ran.json["verdict"]) == (1, "failed")
+    assert {trial["switch"]: trial["outcome"] for trial in triage["trials"]} == {
+        "--max-num-batched-tokens=512": "no-effect",
+        "--no-enable-prefix-caching": "cures",
+    }
+    report = Path(triage["report"]).read_text()
+    assert "points to reuse of the prefix cache" in report
+    assert "of of of" in report
+    assert "--env=FAULT=stale-cache" in triage["reproduce"]
+    assert triage["reproduce"] in report
+
+
+def test_a_family_needs_a_result_for_each_gfx(smoke, gpus):
+    gpus(MI300X_CPX)
+    ran = smoke("family")
+    assert (ran.code, ran.json["reason"]) == (3, "this machine has no gfx1100 GPU, only gfx942")
+    tested = ran.json["targets"][0]
+    assert (tested["target"], tested["verdict"]) == ("gfx942", "passed")
+    assert tested["host"] | {"kernel": ""} == {
+        "product": "AMD Instinct MI300X",
+        "count": 8,
+        "compute_partition": "CPX",
+        "memory_partition": "NPS4",
+        "kernel": "",
+        "driver": "6.16.6",
+    }
+
+
+@pytest.mark.parametrize(
+    ("variable", "code", "reason"),
+    [
+        ("SEEN=gfx1100", 0, ""),
+        ("SEEN=gfx1036", 3, "was given 1 gfx1100, and sees gfx1036"),
+        ("HSA_OVERRIDE_GFX_VERSION=11.0.0", 3, "HSA_OVERRIDE_GFX_VERSION is set"),
+    ],
+)
+def test_the_gfx_is_confirmed_from_inside_a_foreign_image(smoke, gpus, variable, code, reason):
+    gpus(RX_7900_XTX)
+    ran = smoke("foreign", "--env", variable)
+    assert ran.code == code, json.dumps(ran.json)
+    assert reason in ran.json["reason"]
+
+
+def test_without_a_gpu_a_gpu_image_is_not_tested(smoke):
+    for image in ("family", "foreign"):
+        ran = smoke(image)
+        assert (ran.code, ran.json["verdict"]) == (3, "not-tested")
