@@ -187,7 +187,6 @@ def test_an_image_of_amds_is_held_to_its_tag_and_environment(cli, images):
     environment = ["USER=vllm", "PYTORCH_ROCM_ARCH=gfx942;gfx1100;gfx1151"]
     image = images.make(files=files, facts=None, tag=AMD_TAG, environment=environment)
     ran = cli("inspect", image, "--json")
-    assert ran.code == 1 and "claimed" in ran.json, ran.err
     assert ran.json["claimed"]["gfx"] == ["gfx1100", "gfx1151"]
     assert_fails(
         ran,

@@ -7,6 +7,7 @@ and the device code are stand-ins, since no ROCm build of them is in reach.
 import uuid
 
 from rocm_images.adapters import process
+from rocm_images.adapters.engine import CONTAINER_LABEL
 from rocm_images.core.hashing import sha256_hex
 from rocm_images.core.labels import CarriedPatch, ImageFacts
 from support import binaries
@@ -138,7 +139,9 @@ class SmallImages:
         image = self.engine.find(parent)
         with self.engine.container(image, ["sh", "-euc", script], files) as container:
             assert container.wait()["StatusCode"] == 0, container.logs().decode()
-            container.commit(self.repository, tag, pause=False, conf=config)
+            # A commit inherits the container's label, which no built image has.
+            labels = config.get("Labels", {}) | {CONTAINER_LABEL: ""}
+            container.commit(self.repository, tag, pause=False, conf=config | {"Labels": labels})
         self.made.append(f"{self.repository}:{tag}")
         return self.made[-1]
 

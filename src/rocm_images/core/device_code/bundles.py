@@ -43,19 +43,21 @@ class BundleReader:
         self._work = 0
 
     def read_all(self, section: Span) -> None:
-        offset = 0
+        offset = size = 0
         for _ in range(MAX_BUNDLES + 1):
-            offset = self._skip_padding(section, offset)
+            # One read then covers the padding and the first compressed block of a like bundle.
+            offset = self._skip_padding(section, offset, step=min(4096 + size // 4, 96 * 1024))
             if offset == section.size:
                 return
             start = section.peek(offset, len(PLAIN_MAGIC))
             rest = section.part(offset, section.size - offset, f"the rest of {section.name}")
             if start == PLAIN_MAGIC:
-                offset += self._read_plain(rest)
+                size = self._read_plain(rest)
             elif start.startswith(COMPRESSED_MAGIC):
-                offset += self._read_compressed(rest)
+                size = self._read_compressed(rest)
             else:
                 raise DamagedBinaryError(f"no bundle starts at byte {offset:,} of {section.name}")
+            offset += size
         raise DamagedBinaryError(f"it holds more than {MAX_BUNDLES:,} bundles, the limit")
 
     def _spend(self, size: int) -> None:
@@ -66,8 +68,7 @@ class BundleReader:
                 "the limit"
             )
 
-    def _skip_padding(self, section: Span, offset: int) -> int:
-        step = 4096
+    def _skip_padding(self, section: Span, offset: int, step: int) -> int:
         while (piece := section.peek(offset, step)) and piece == bytes(len(piece)):
             self._spend(len(piece))
             offset, step = offset + len(piece), min(2 * step, MIB)

@@ -9,7 +9,7 @@ from rocm_images.core.device_code.span import MIB, DamagedBinaryError, Span
 
 ZLIB, ZSTD = 0, 1
 
-_INPUT_BYTES = 64 * 1024
+_INPUT_BYTES = 256 * 1024
 # The largest window that LLVM's bundler asks for.
 _MAX_WINDOW_BYTES = 128 * MIB
 
@@ -19,7 +19,8 @@ class _Input:
         self._span, self._position = span, 0
 
     def read(self, size: int) -> bytes:
-        content = self._span.peek(self._position, size)
+        # Often only the start is wanted, so the pieces begin small.
+        content = self._span.peek(self._position, min(size, 8192 + self._position // 8))
         self._position += len(content)
         return content
 

@@ -34,7 +34,7 @@ def measure_layers(
     if sizes := _in_registry(image, settings, progress):
         return Layers(tuple(sizes), compressed=True)
     with engine_errors(f"list the layers of {image.reference}"):
-        history = engine.client.api.history(image.id)
+        history = engine.client.images.get(image.id).history()
     return Layers(tuple(step["Size"] for step in reversed(history) if step["Size"]), False)
 
 

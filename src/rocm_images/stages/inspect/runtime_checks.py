@@ -37,7 +37,9 @@ _HIP_KERNEL = """
 #include <hip/hip_runtime.h>
 __global__ void tiny(float* values) { values[threadIdx.x] *= 2; }
 """
-_COMPILE_HIP = 'printf %s "$1" >tiny.hip && "$2" --offload-arch="$3" -fPIC -c tiny.hip -o tiny.o'
+_COMPILE_HIP = """
+printf %s "$1" >tiny.hip && "$2" --offload-arch="$3" -I"${2%/*}/../include" -fPIC -c tiny.hip
+"""
 
 
 def _needed_extensions(installation: Installation, on_gpu: bool) -> set[str]:

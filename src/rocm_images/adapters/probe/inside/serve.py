@@ -34,6 +34,9 @@ def size(path: str) -> int | None:
 
 def read(path: str, offset: int, count: int) -> bytes:
     with Path(path).open("rb", buffering=0) as file:
+        if sys.platform == "linux":
+            # Tables lie megabytes apart, and the kernel's read-ahead would fetch all in between.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
         return os.pread(file.fileno(), count, offset)
 
 
