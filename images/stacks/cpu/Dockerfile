@@ -13,7 +13,7 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     --mount=source=install_conda.py,target=/install_conda.py --mount=from=pins,target=/pins \
     --mount=type=cache,id=rocm-images-conda,target=/root/.cache/rattler,sharing=locked \
     sh /common/with-site /opt/installers/bin/python /install_conda.py /opt/vllm /pins/conda.txt \
- && find /opt/vllm \( -name __pycache__ -o -name '*.a' \) -prune -exec rm -rf {} + \
+ && find /opt/vllm -name __pycache__ -prune -exec rm -rf {} + \
  && ln -sf libgomp.so.1 /opt/vllm/lib/libgomp.so \
  && sh /common/compile-bytecode /opt/vllm/lib
 

@@ -32,7 +32,7 @@ def checkout(
             if done.returncode:
                 raise UnavailableError(
                     f"cannot fetch {source.revision} from {source.repository}",
-                    "Check the revision and the network. git's url.<mirror>.insteadOf names a mirror.",
+                    "Check the revision and the network. git's url.<base>.insteadOf sets a mirror.",
                     done.stderr,
                 )
             return done.stdout.strip()

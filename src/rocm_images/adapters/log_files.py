@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import cast
 
 from rocm_images.core.errors import InputError
-from rocm_images.core.text import _encoding as detect_encoding
+from rocm_images.core.text import detect_encoding
 
 STDIN = "-"
 _BLOCK_BYTES = 1024 * 1024

@@ -58,6 +58,17 @@ def read_folder(folder: Path) -> Files:
     }
 
 
+def editable_files() -> Files:
+    """What `init` hands to a user."""
+    root = bundled_root()
+    files = {name: (root / name).read_bytes() for name in (MATRIX_FILE, "matrix.schema.json")}
+    for folder in ("images", "smoke_tests/scenarios"):
+        files |= {
+            f"{folder}/{name}": content for name, content in read_folder(root / folder).items()
+        }
+    return files
+
+
 def _own_or_bundled(root: Path, relative: str) -> Path:
     return root / relative if (root / relative).is_dir() else bundled_root() / relative
 

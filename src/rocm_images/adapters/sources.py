@@ -88,7 +88,7 @@ def sdist_file(settings: Settings, version: str, sha256: str, progress: Progress
         if (found := _sha256(download)) != sha256:
             raise CheckFailedError(
                 f"vLLM {version} has the sha256 {found}, not the expected {sha256}",
-                "Check the matrix against the release's own page; if it is right, distrust the index.",
+                "Check the matrix against the release's page. If it is right, distrust the index.",
             )
         download.replace(path)
     return path

@@ -8,14 +8,12 @@ from typing import Any
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_table, print_text
 from rocm_images.cli.reporter import Reporter
+from rocm_images.core.errors import worst_exit_code
 from rocm_images.core.image import Candidate
 from rocm_images.core.text import without_credentials
 from rocm_images.pipeline import release
 from rocm_images.pipeline.release import Builder, ImageResult
 from rocm_images.stages.workspace import Workspace
-
-# Bad input outranks a failed check, which outranks what could not run.
-_EXIT_PRECEDENCE = (2, 1, 3)
 
 
 def add_publish_flags(parser: argparse.ArgumentParser) -> None:
@@ -93,8 +91,7 @@ def run_stages(
         print_json({"images": [_as_json(result, reporter) for result in results]})
     else:
         _print_closing_table(results, workspace)
-    codes = {result.error.exit_code for result in results if result.error}
-    return next((code for code in _EXIT_PRECEDENCE if code in codes), 0)
+    return worst_exit_code(result.error for result in results if result.error)
 
 
 def run_on_plan(args: argparse.Namespace, stages: Sequence[str]) -> int:

@@ -12,7 +12,8 @@ _COMPILE_SUMMARY = re.compile(r"compiled \d+ files, reused \d+")
 _ERROR = re.compile(r"\berror\b[: ]|^FAILED: |^CMake Error|^E: |^Traceback ", re.IGNORECASE)
 _UNREACHABLE = re.compile(
     "Temporary failure (resolving|in name resolution)|Could not resolve|dns error|no such host"
-    "|Network is unreachable|onnection refused|no space left on device|Cannot connect to the Docker",
+    "|Network is unreachable|connection refused|no space left on device"
+    "|Cannot connect to the Docker",
     re.IGNORECASE,
 )
 _KEPT_LINES = 5000

@@ -34,10 +34,20 @@ class UnavailableError(RocmImagesError):
     exit_code = 3
 
 
+def worst_exit_code(errors: Iterable[RocmImagesError]) -> int:
+    """Bad input outranks a failed check, which outranks what could not run."""
+    codes = {error.exit_code for error in errors}
+    return next((code for code in (2, 1, 3) if code in codes), 0)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A hint that names the nearest choice, or lists the choices if none is near."""
     by_lowercase = {choice.lower(): choice for choice in choices}
-    if nearest := get_close_matches(word.lower()[:200], by_lowercase, n=1):
+    word = word.lower()[:200]
+    completions = [choice for choice in by_lowercase if choice.startswith(word)]
+    if nearest := get_close_matches(word, completions, n=1) or get_close_matches(
+        word, by_lowercase
+    ):
         return f"Did you mean '{by_lowercase[nearest[0]]}'?"
     listed = list(by_lowercase.values())
     if not listed:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rocm_images.core import tags
+from rocm_images.core.errors import InputError
 from rocm_images.core.lock import Lock
 from rocm_images.core.matrix import CPU, GitSource, Stack, VllmRelease
 from rocm_images.core.patch import Patch
@@ -62,6 +63,13 @@ class Image(Candidate):
     shared_key: str
     kernel_key: str
     unpatched_key: str
+
+    def require_fresh_lock(self) -> None:
+        if self.lock_is_stale:
+            raise InputError(
+                f"the lock of {self.id} is stale: its stack, targets or requirements have changed",
+                f"Refresh it with: rocm-images lock --only {self.id}",
+            )
 
     @property
     def site_packages(self) -> str:

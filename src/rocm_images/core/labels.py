@@ -32,7 +32,7 @@ class CarriedPatch(BaseModel):
     """`applies`, or `already-applied` where the source had the change."""
     python_only: bool
     lines: dict[str, list[int]] = {}
-    """The lines that it added or changed, by path below site-packages, as they stand in the image."""
+    """The image's lines that it added or changed, by path below site-packages."""
 
 
 class ImageFacts(BaseModel):

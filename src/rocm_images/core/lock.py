@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from rocm_images.core.diff import Kind
 from rocm_images.core.hashing import fingerprint
 from rocm_images.core.matrix import Stack, VllmRelease
-from rocm_images.core.models import Sha256, StrictModel, text_matching
+from rocm_images.core.models import Gfx, Sha256, StrictModel, text_matching
 from rocm_images.core.patch import Patch
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -28,6 +28,8 @@ class Lock(StrictModel):
     """`lock_inputs` when the lock was made. Any other value makes it stale."""
     base_digest: Digest | None = None
     """None if the stack's own base image was out of reach."""
+    gfx: tuple[Gfx, ...] = ()
+    """The targets that `stack` has device packages for."""
     conda: dict[Word, LockedPackage] = {}
     stack: dict[Word, LockedPackage] = {}
     """AMD's packages and their dependencies, for every target that the stack builds."""

@@ -118,7 +118,7 @@ class _GroupPlanner:
         self.series = group_patches(project, group)
         self.lock = lock = project.locks.get(lock_name(group.vllm, group.stack))
         self.by_selection: dict[tuple[str, ...], tuple[dict[str, str], bool]] = {}
-        pins = lock.model_dump(exclude={"format", "inputs"}) if lock else {}
+        pins = lock.model_dump(exclude={"format", "inputs", "gfx"}) if lock else {}
         python_pins = pins.pop("python", None)
         triton = release.triton_kernels.revision if release.triton_kernels and stack.rocm else None
         self.inputs = {
@@ -179,7 +179,7 @@ class _GroupPlanner:
             component_gfx=component_gfx,
             environment=environment,
             lock=self.lock,
-            lock_is_stale=lock_is_stale,
+            lock_is_stale=lock_is_stale or bool(self.lock and {*gfx} - {*self.lock.gfx}),
             inputs=inputs,
             **part_keys,
         )

@@ -14,10 +14,10 @@ _BYTE_ORDER_MARKS = (
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORKFLOW_COMMAND = re.compile(r"^(\s*):(?=:)|##(?=\[)", re.MULTILINE)
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@|(?<=')[^/\s':]+:[^/\s']+@(?!sha256:)")
 
 
-def _encoding(data: bytes) -> str:
+def detect_encoding(data: bytes) -> str:
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return encoding
@@ -28,7 +28,7 @@ def _encoding(data: bytes) -> str:
 
 def decode_text(data: bytes, source: str) -> str:
     """Decodes UTF-8 or UTF-16, with or without a byte order mark, and makes every line end LF."""
-    encoding = _encoding(data)
+    encoding = detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -47,5 +47,5 @@ def printable(text: str) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """Hides the user name and password of every URL."""
+    """Hides the user name and password of every URL, and of a quoted address that has no scheme."""
     return _URL_CREDENTIALS.sub("***@", text)

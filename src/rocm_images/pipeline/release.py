@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from rocm_images.core import gate
 from rocm_images.core.errors import CheckFailedError, InputError, RocmImagesError, UnavailableError
-from rocm_images.core.image import Candidate
+from rocm_images.core.image import Candidate, Image
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import BuildRecord, Record, SmokeRecord
 from rocm_images.stages.publish import publish, published_digest, withdrawal
@@ -225,6 +225,8 @@ def run(
         result = ImageResult(image.id)
         journey = _Journey(workspace, image, reporter, options, builder, result)
         try:
+            if isinstance(image, Image):
+                image.require_fresh_lock()
             (journey.rehearse if options.dry_run else journey.travel)(stages)
         except RocmImagesError as error:
             result.status, result.error = _status(error), error

@@ -1,4 +1,4 @@
-"""Give release tags to the staged images that passed the gate. Needs no engine with a registry.
+"""Give release tags to the staged images that passed the gate.
 
 Without --only, that is the newest image for this machine's GPU, or the cpu image if it has none.
 """

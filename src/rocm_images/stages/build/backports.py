@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from rocm_images.adapters.bake import Target
-from rocm_images.adapters.patching import Changes, PatchedFile
+from rocm_images.adapters.patch_changes import Changes, PatchedFile
 from rocm_images.core.diff import Kind, kind_of
 from rocm_images.core.hashing import sha256_hex
 from rocm_images.core.labels import CarriedPatch, ImageFacts
@@ -70,6 +70,7 @@ def backports_targets(
             "target": "patched",
             "args": {"BACKPORTS_BASE": "trimmed" if deleted else "unpatched"},
             "contexts": {
+                **contexts.vllm_placeholders(),
                 "unpatched": base,
                 "backports": contexts.of_files("backports", written, executable),
                 "deletions": contexts.of_files("deletions", {"paths": deleted.encode()}),

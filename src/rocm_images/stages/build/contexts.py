@@ -8,10 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rocm_images.adapters.files import write_file
-from rocm_images.adapters.patching import PatchedFile
+from rocm_images.adapters.patch_changes import PatchedFile
 from rocm_images.core.keys import files_digest
 from rocm_images.core.project import Files
 
+_VLLM_CONTEXTS = (
+    *("runtime", "toolchain", "device", "common", "requirements"),
+    *("kernel-source", "package-source", "triton-kernels", "ccache-seed"),
+)
 _EPOCH = 315532800  # 1980, the earliest time that a zip file can hold
 
 
@@ -22,7 +26,7 @@ class Contexts:
         self.folder = folder
 
     def of_files(self, name: str, files: Files, executable: frozenset[str] = frozenset()) -> str:
-        # BuildKit resends a file only if its size or time differs from the last folder of that name.
+        # BuildKit tells files apart by size and time, within folders of the same name.
         unique = f"{name}-{files_digest(files)[:16]}"
         root = self.folder / unique
         root.mkdir(exist_ok=True)
@@ -36,6 +40,10 @@ class Contexts:
 
     def empty(self) -> str:
         return self.of_files("empty", {})
+
+    def vllm_placeholders(self) -> dict[str, str]:
+        """BuildKit looks up even a replaced stage's contexts, by default on Docker Hub."""
+        return dict.fromkeys(_VLLM_CONTEXTS, self.empty())
 
     def of_source(
         self,

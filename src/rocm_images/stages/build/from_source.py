@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from rocm_images.adapters.bake import bake
-from rocm_images.adapters.patching import changes_of
+from rocm_images.adapters.patch_changes import changes_of
 from rocm_images.adapters.sources import source_tree
 from rocm_images.core.diff import Kind
 from rocm_images.core.errors import InputError
@@ -31,20 +31,12 @@ def _inputs_note(image: Image) -> str:
     return f"inputs.{image.id}"
 
 
-def _require_fresh_lock(image: Image) -> None:
-    if image.lock_is_stale:
-        raise InputError(
-            f"the lock of {image.id} is stale: its stack, release or requirements have changed",
-            f"Refresh it with: rocm-images lock --only {image.id}",
-        )
-
-
 def _require_supported(image: Image, cmake_lists: bytes) -> None:
     listed = _SUPPORTED.search(cmake_lists)
     supported = listed[1].decode().split(";") if listed else image.gfx
     if dropped := [gfx for gfx in image.gfx if gfx not in supported]:
         raise InputError(
-            f"vLLM {image.vllm} does not support {', '.join(dropped)}: its CMake would leave it out",
+            f"vLLM {image.vllm} does not support {', '.join(dropped)}: CMake would drop it",
             f"Remove it from the matrix entry. This release has {', '.join(supported)}.",
         )
 
@@ -112,13 +104,11 @@ def _cmake_lists(tree: Path, patched: Mapping[str, bytes]) -> bytes:
 
 
 def pending(workspace: Workspace, image: Image) -> str:
-    _require_fresh_lock(image)
     return _describe(workspace, image, find_parts(workspace.store, image))
 
 
 def build(workspace: Workspace, image: Image, progress: Progress) -> BuildRecord:
     started, settings = datetime.now(UTC), workspace.settings
-    _require_fresh_lock(image)
     parts = find_parts(workspace.store, image)
     tree = source_tree(settings, image.vllm, image.release.sha256, progress)
     changes = changes_of(tree, image.patches)

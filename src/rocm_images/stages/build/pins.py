@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from rocm_images.adapters.patching import Changes
+from rocm_images.adapters.patch_changes import Changes
 from rocm_images.core.errors import InputError
 from rocm_images.core.image import Image
 from rocm_images.core.lock import LockedPackage

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rocm_images.adapters.bake import Target
 from rocm_images.adapters.git_sources import checkout
-from rocm_images.adapters.patching import Changes
+from rocm_images.adapters.patch_changes import Changes
 from rocm_images.core.diff import Kind, kind_of
 from rocm_images.core.errors import InputError
 from rocm_images.core.image import Image
@@ -51,10 +51,11 @@ class PartTargets:
     def _stage(
         self, recipe: str, stage: str, contexts: Mapping[str, str], args: Mapping[str, str]
     ) -> Target:
+        unused = self.contexts.vllm_placeholders() if recipe == "vllm" else {}
         return {
             "context": self._recipe(recipe),
             "target": stage,
-            "contexts": {"common": self._recipe("common"), **contexts},
+            "contexts": {**unused, "common": self._recipe("common"), **contexts},
             "args": {"SITE_PACKAGES": self.image.site_packages, **args},
         }
 

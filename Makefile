@@ -1,0 +1,38 @@
+# `make release` and `make test` set up everything that they need; docs/development.md has the rest.
+RUN := scripts/workbench run
+VENV := .venv/bin
+
+.PHONY: release test lint test-release test-hip schema env stop
+
+release:
+	@$(RUN) rocm-images release $(ARGS)
+
+test: lint
+	@scripts/workbench test-tools
+	$(RUN) pytest $(ARGS)
+
+lint:
+	@scripts/workbench venv
+	$(VENV)/ruff check .
+	$(VENV)/ruff format --check .
+	$(VENV)/mypy
+	$(VENV)/lint-imports
+	$(VENV)/shellcheck --external-sources --source-path=scripts \
+		$$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci images scripts tests) scripts/*.sh
+
+test-release:
+	$(RUN) rocm-images release --only "*-cpu"
+	$(RUN) pytest -m release $(ARGS)
+
+test-hip:
+	$(RUN) pytest -m hip $(ARGS)
+
+schema:
+	@scripts/workbench venv
+	$(VENV)/python scripts/write_schema.py
+
+env:
+	@scripts/workbench env
+
+stop:
+	@scripts/workbench stop

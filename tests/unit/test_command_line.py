@@ -1,0 +1,101 @@
+import subprocess
+import sys
+
+import pytest
+
+from rocm_images.cli.main import COMMANDS
+
+
+@pytest.fixture
+def no_engine(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine.sock")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(cli, command):
+    ran = cli(command, "--help")
+    assert ran.code == 0
+    assert ran.out.startswith(f"usage: rocm-images {command}")
+
+
+def test_the_overview_loads_no_heavy_library():
+    script = "from rocm_images.cli.main import main\ntry: main(['--help'])\nfinally:\n import sys"
+    script += "; print(sorted({'pydantic', 'docker', 'rich', 'requests'} & set(sys.modules)))"
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ran.stdout.endswith("[]\n")
+
+
+def test_a_mistyped_command_gets_a_suggestion(cli):
+    ran = cli("relase")
+    assert (ran.code, "Did you mean 'release'?" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("REGISTRY", "https://me:secret@host/repo"),
+        ("REGISTRY", "me:secret@host/repo"),
+        ("REGISTRY", "host"),
+        ("BUILDER", "--help"),
+        ("MAX_JOBS", "0"),
+        ("PYPI_INDEX", "https://host\nPATH=/"),
+        ("CA_BUNDLE", "/no/such/file"),
+    ],
+)
+def test_a_bad_setting_is_named(cli, monkeypatch, variable, value):
+    monkeypatch.setenv(f"ROCM_IMAGES_{variable}", value)
+    ran = cli("build", "--dry-run")
+    assert ran.code == 2
+    assert f"ROCM_IMAGES_{variable}" in ran.err
+    assert "secret" not in ran.err
+
+
+def test_a_traceback_needs_debug(cli, tmp_path):
+    assert "Traceback" not in cli("plan", "--matrix", tmp_path / "none.yaml").err
+    with pytest.raises(Exception, match="cannot be read"):
+        cli("plan", "--matrix", tmp_path / "none.yaml", "--debug")
+
+
+@pytest.mark.usefixtures("no_engine")
+class TestWithoutAnEngine:
+    def test_release_cannot_run_here(self, cli):
+        ran = cli("release", "--json")
+        assert ran.code == 3
+        assert "No AMD GPU was found" in ran.err
+        assert "no Docker engine answers" in ran.err
+        assert [(i["id"], i["tags"]) for i in ran.json["images"]] == [("v0.23.0-cpu", [])]
+
+    def test_a_dry_run_works_and_writes_nothing(self, cli, tmp_path):
+        ran = cli("release", "--dry-run", "--json")
+        assert ran.code == 0
+        assert ran.json["images"][0]["ran"] == ["build", "inspect", "smoke", "publish"]
+        assert list(tmp_path.iterdir()) == []
+
+    def test_doctor_says_what_is_missing(self, cli):
+        ran = cli("doctor", "--json")
+        statuses = {check["name"]: check["status"] for check in ran.json["checks"]}
+        assert ran.code == 3
+        assert [statuses[name] for name in ("matrix", "engine", "gpu")] == [
+            "ok",
+            "failed",
+            "warning",
+        ]
+
+    def test_a_stale_lock_stops_the_build_and_says_how_to_refresh_it(self, cli, project):
+        project.edit("numba==0.65.0", "numba==0.64.0")
+        ran = cli("build", "--matrix", project.matrix, "--dry-run")
+        assert ran.code == 2
+        assert "rocm-images lock --only v0.23.0-cpu" in ran.err
+
+
+def test_init_gives_the_same_plan_and_overwrites_nothing(cli, tmp_path):
+    folder = tmp_path / "my images"
+    assert cli("init", folder, "--dry-run").code == 0
+    assert not folder.exists()
+    assert cli("init", folder).code == cli("init", folder).code == 0
+    assert cli("plan", "--json", "--matrix", folder).json == cli("plan", "--json").json
+    (folder / "images/vllm/Dockerfile").write_text("mine")
+    (folder / "matrix.yaml").unlink()
+    assert cli("init", folder).code == 2
+    assert (folder / "images/vllm/Dockerfile").read_text() == "mine"
+    assert not (folder / "matrix.yaml").exists()
