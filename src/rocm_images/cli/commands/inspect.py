@@ -89,13 +89,13 @@ def _show(found: "Inspection") -> None:
 
 
 def _run_on_plan(args: argparse.Namespace) -> int:
-    from rocm_images.cli.stage_command import run_stages
+    from rocm_images.cli.stage_command import run_on_plan
 
-    if args.gfx:
-        hint = "Name an image, file or folder, or choose staged images with --only."
-        raise InputError("--gfx does not apply to the plan, which names its own targets", hint)
-    workspace = options.workspace_from(args)
-    return run_stages(args, workspace, options.selected_images(args, workspace), ["inspect"])
+    if args.gfx or args.layer_limit:
+        flag = "--gfx" if args.gfx else "--layer-limit"
+        hint = "Name one, or leave the flag out and choose staged images with --only."
+        raise InputError(f"{flag} applies only to a named image, file or folder", hint)
+    return run_on_plan(args, ["inspect"])
 
 
 def run(args: argparse.Namespace) -> int:

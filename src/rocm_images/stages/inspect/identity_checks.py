@@ -4,13 +4,14 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from rocm_images.core.diff import Kind, kind_of
 from rocm_images.core.image import Candidate
 from rocm_images.core.labels import ImageFacts
 from rocm_images.core.matrix import CPU
 from rocm_images.core.records import Check
+from rocm_images.core.selection import release_behind
 from rocm_images.core.tag_reading import TagClaims
 from rocm_images.stages.inspect.installation import Installation
 from rocm_images.stages.inspect.results import judged, not_applicable
@@ -34,18 +35,8 @@ def _agree(claimed: str, installed: str) -> bool:
 
 
 def is_build_of(installed: str, release: str) -> bool:
-    """A build a few commits past 0.23.0 calls itself 0.23.1.dev1, and one past rc0 rc1.dev1."""
-    try:
-        found, claimed = Version(installed), Version(release)
-    except InvalidVersion:
-        return False
-    if not found.is_devrelease:
-        return Version(found.public) == claimed
-    if claimed.pre:
-        following = f"{claimed.base_version}{claimed.pre[0]}{claimed.pre[1] + 1}"
-    else:
-        following = f"{claimed.major}.{claimed.minor}.{claimed.micro + 1}"
-    return Version(found.public.partition(".dev")[0]) == Version(following)
+    behind = release_behind(installed)
+    return behind is not None and Version(behind) == Version(release)
 
 
 def installed_rocm(installation: Installation) -> str | None:
