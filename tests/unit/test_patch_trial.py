@@ -76,7 +76,11 @@ def test_hunks_may_move_but_context_and_white_space_must_match(clone, tree, monk
     write_files(tree, {ENGINE: numbered("import") + FILES[ENGINE]})
     assert states(tree, diff) == ["applies"]
     Clone(tree).replace("engine_6 = 6", "engine_6  =  6")
-    assert states(tree, diff) == ["conflicts"]
+    (trial,) = try_series(tree, series(diff))
+    assert (trial.state, trial.detail) == (
+        "conflicts",
+        f"{ENGINE}: hunk 1 differs in white space only",
+    )
 
 
 def test_a_half_present_patch_conflicts(clone, tree):

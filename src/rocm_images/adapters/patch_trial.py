@@ -43,6 +43,11 @@ def copy_files(tree: Path, paths: Iterable[str], destination: Path) -> None:
             (destination / path).chmod(0o755 if executable else 0o644)
 
 
+def lines_of(path: Path) -> list[str]:
+    text = path.read_bytes().decode(errors="replace") if path.is_file() else ""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
 def apply_files(tree: Path, files: Sequence[FileDiff]) -> None:
     """git changes every file or none."""
     if files:
@@ -92,8 +97,7 @@ def _file_conflicts(tree: Path, file: FileDiff) -> list[Conflict]:
         return [Conflict(old, "no longer exists")]
     if new and new != old and (tree / new).exists():
         return [Conflict(new, "already exists")]
-    lines = (tree / old).read_text("utf-8", "replace").split("\n") if old else []
-    lines = lines[:-1] if lines[-1:] == [""] else lines
+    lines = lines_of(tree / old) if old else []
     misfits = [
         hunk_conflict(file.paths[0], number, hunk, lines)
         for number, hunk in enumerate(file.hunks, 1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from rocm_images.adapters.files import read_text
 from rocm_images.adapters.patch_trial import (
     apply_files,
+    lines_of,
     scratch_copy,
     shipped_files,
     touched_paths,
@@ -17,7 +18,7 @@ from rocm_images.adapters.plain_git import DIFF_FORMAT, git, try_git
 from rocm_images.core.diff import FileDiff
 from rocm_images.core.errors import InputError, UnavailableError
 from rocm_images.core.patch import MAX_BYTES
-from rocm_images.core.series import State, Trial
+from rocm_images.core.series import State, Trial, merge_sides
 
 BASE_TAG = "release"
 
@@ -54,15 +55,16 @@ def _rounds(files: Sequence[FileDiff]) -> Iterator[list[FileDiff]]:
     yield current
 
 
-def _write_hunk_lines(folder: Path, files: Sequence[FileDiff], *, after: bool) -> None:
-    for file in files:
-        if path := file.new_path if after else file.old_path:
-            lines = (line for hunk in file.hunks for line in (hunk.after if after else hunk.before))
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text("".join(f"{line}\n" for line in lines), "utf-8")
-            mode = "new" if after else "(old|deleted)"
-            executable = re.search(rf"^{mode}( file)? mode 100755$", file.header, re.MULTILINE)
-            (folder / path).chmod(0o755 if executable else 0o644)
+def _write_side(folder: Path, tree: Path, file: FileDiff, *, after: bool) -> None:
+    """Writes the file as it was before a conflicting patch, or after it."""
+    if path := file.new_path if after else file.old_path:
+        current = lines_of(tree / file.old_path) if file.old_path and file.new_path else []
+        lines = merge_sides(file.hunks, current)[after]
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text("".join(f"{line}\n" for line in lines), "utf-8")
+        mode = "new" if after else "(old|deleted)"
+        executable = re.search(rf"^{mode}( file)? mode 100755$", file.header, re.MULTILINE)
+        (folder / path).chmod(0o755 if executable else 0o644)
 
 
 class SeriesRepository:
@@ -88,12 +90,12 @@ class SeriesRepository:
             tree = git(files, "write-tree", environment=apart)
         return git(self.folder, "commit-tree", tree, *["-p", parent] * bool(parent), stdin=message)
 
-    def _commit_hunks(self, files: Sequence[FileDiff], message: str) -> str:
-        """The tree that a conflicting patch was made on is unknown; its hunks' lines stand in."""
+    def _commit_conflicting(self, tree: Path, files: Sequence[FileDiff], message: str) -> str:
         commit = ""
         for after in (False, True):
             with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
-                _write_hunk_lines(Path(folder), files, after=after)
+                for file in files:
+                    _write_side(Path(folder), tree, file, after=after)
                 commit = self._snapshot(Path(folder), message, commit)
         return commit
 
@@ -105,7 +107,7 @@ class SeriesRepository:
                 files = shipped_files([trial.patch])
                 message = f"{trial.patch.subject}\n\nPatch: {trial.patch.name}\n"
                 if trial.state is State.CONFLICTS:
-                    picks += [self._commit_hunks(part, message) for part in _rounds(files)]
+                    picks += [self._commit_conflicting(scratch, r, message) for r in _rounds(files)]
                 elif trial.state is State.APPLIES and files:
                     before = self._snapshot(scratch)
                     apply_files(scratch, files)

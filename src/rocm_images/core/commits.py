@@ -107,7 +107,7 @@ def _from_plain(text: str, source: str) -> list[Commit]:
 
 
 def read_commits(text: str, source: str) -> list[Commit]:
-    """In the order in which they apply. Those without a diff, such as cover letters, are skipped."""
+    """In the order that they apply. Those without a diff, such as cover letters, are skipped."""
     first, *rest = _START.split(text)
     commits = _from_plain(first, source) if not rest or not _FIELD.match(first) else []
     if rest and _FIELD.match(first):

@@ -33,6 +33,17 @@ def series_of(project: Project, sets: Sequence[str] = ()) -> tuple[Patch, ...]:
     return tuple(patch for name in names for patch in project.patch_sets.get(name, ()))
 
 
+def patches_named(series: Sequence[Patch], words: Sequence[str]) -> set[str]:
+    """A patch's number is enough to name it."""
+    named = set()
+    for word in words:
+        matches = {p.name for p in series if word in (p.name, p.name.partition("-")[0])}
+        if not matches:
+            raise InputError(f"unknown patch {word!r}", suggest(word, [p.name for p in series]))
+        named |= matches
+    return named
+
+
 def releases_of(matrix: Matrix) -> list[str]:
     """Those that an image is built from, oldest first."""
     return sorted({group.vllm for group in matrix.images}, key=Version)
@@ -43,7 +54,7 @@ def minor_of(vllm: str) -> str:
 
 
 def release_behind(installed: str) -> str | None:
-    """The release that a package builds on: 0.23.0 with one more commit calls itself 0.23.1.dev1."""
+    """The release that a package builds on: 0.23.0 and one commit calls itself 0.23.1.dev1."""
     try:
         version = Version(installed)
     except InvalidVersion:

@@ -1,6 +1,5 @@
 """How each patch of a series fares against one source tree."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -65,23 +64,44 @@ class Trial:
         return self.reason or "; ".join(conflict.summary for conflict in self.conflicts)
 
 
-def hunk_conflict(file: str, number: int, hunk: Hunk, lines: Sequence[str]) -> Conflict:
-    """Shows the stretch of the file that is most like the hunk. Rare lines count the most."""
+def _likeliest_start(hunk: Hunk, lines: Sequence[str]) -> int:
+    """The index at which the file is most like the hunk. Rare lines count the most."""
     places: dict[str, list[int]] = {}
     for index, text in enumerate(lines):
         places.setdefault(text.strip(), []).append(index)
-    votes: dict[int, float] = Counter()
-    for offset, text in enumerate(hunk.before):
-        for index in places.get(text.strip(), ()) if text.strip() else ():
-            votes[index - offset] += 1 / len(places[text.strip()])
+    votes: dict[int, float] = {}
+    for offset, text in enumerate(map(str.strip, hunk.before)):
+        for index in places.get(text, ()) if text else ():
+            votes[index - offset] = votes.get(index - offset, 0) + 1 / len(places[text])
     home = min(hunk.start - 1, len(lines) - len(hunk.before))
-    start = max(0, max(votes, key=lambda at: (votes[at], -abs(at - home)), default=home))
-    length = min(max(len(hunk.before), len(hunk.after)), _MOST_LINES_SHOWN)
+    return max(0, max(votes, key=lambda at: (votes[at], -abs(at - home)), default=home))
+
+
+def hunk_conflict(file: str, number: int, hunk: Hunk, lines: Sequence[str]) -> Conflict:
+    start = _likeliest_start(hunk, lines)
+    found = tuple(lines[start : start + len(hunk.before)])
+    same_words = found != hunk.before and [*map(str.split, found)] == [*map(str.split, hunk.before)]
     return Conflict(
         file=file,
-        problem="does not match" if votes else "matches no line of the file",
+        problem="differs in white space only" if same_words else "does not match",
         hunk=number,
         expected=hunk.before[:_MOST_LINES_SHOWN],
         line=start + 1,
-        found=tuple(lines[start : start + length]),
+        found=found[:_MOST_LINES_SHOWN],
     )
+
+
+def merge_sides(hunks: Sequence[Hunk], lines: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The file as it may have been when the hunks were made, and as they left it.
+
+    With these as ancestor and other side, git can merge a patch whose own tree is unknown.
+    """
+    before: list[str] = []
+    after: list[str] = []
+    done = 0
+    for hunk in hunks:
+        start = max(done, _likeliest_start(hunk, lines))
+        before += [*lines[done:start], *hunk.before]
+        after += [*lines[done:start], *hunk.after]
+        done = start + len(hunk.before)
+    return [*before, *lines[done:]], [*after, *lines[done:]]

@@ -1,40 +1,34 @@
 """The files of a vLLM release, from a folder, an archive, the matrix or the package index."""
 
-import shutil
-import tarfile
 import tempfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rocm_images.core.errors import InputError
+from packaging.version import Version
+
+from rocm_images.adapters.sources import available_versions, sdist_file, source_tree, unpack_sdist
+from rocm_images.core.errors import InputError, UnavailableError, suggest
 from rocm_images.core.progress import Progress
 from rocm_images.stages.workspace import Workspace
 
 _SOURCE_HINT = "Give a vLLM checkout, an unpacked release, or a file such as vllm-0.23.0.tar.gz."
+_PACKAGE = "vllm/__init__.py"
 
 
-def _extract(sdist: Path, wanted: Callable[[str], bool], destination: Path) -> None:
-    """Reading past the other files is several times faster than unpacking them."""
-    is_vllm = False
-    try:
-        with tarfile.open(sdist) as archive:
-            for member in archive:
-                path = member.name.removeprefix("./").partition("/")[2]
-                is_vllm = is_vllm or path.startswith("vllm/")
-                if not (member.isfile() and wanted(path)):
-                    continue
-                if {"", ".", "..", ".git"} & {*path.lower().split("/")}:
-                    raise InputError(f"{sdist}: unsafe path {member.name!r}", _SOURCE_HINT)
-                (destination / path).parent.mkdir(parents=True, exist_ok=True)
-                with (destination / path).open("wb") as copy:
-                    shutil.copyfileobj(archive.extractfile(member), copy)  # type: ignore[misc]
-                (destination / path).chmod(0o755 if member.mode & 0o100 else 0o644)
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise InputError(f"{sdist}: not a whole source archive", _SOURCE_HINT) from error
-    if not is_vllm:
-        raise InputError(f"{sdist}: holds no folder 'vllm'", _SOURCE_HINT)
+def _download(workspace: Workspace, vllm: str, progress: Progress) -> Path:
+    """Builds share the unpacked tree of a release in the matrix. Any other stays an archive."""
+    if release := workspace.project.matrix.vllm.get(vllm):
+        return source_tree(workspace.settings, vllm, release.sha256, progress)
+    hashes = available_versions(workspace.settings)
+    known = next((name for name in hashes if Version(name) == Version(vllm)), None)
+    if known is None:
+        hint = f"{suggest(vllm, hashes)} For a source of your own, add --source."
+        raise InputError(f"the package index has no source distribution of vLLM {vllm}", hint)
+    if not hashes[known]:
+        problem = f"the package index gives no SHA-256 for vLLM {vllm}"
+        raise UnavailableError(problem, "Download the release yourself, and give it as --source.")
+    return sdist_file(workspace.settings, known, hashes[known], progress)
 
 
 @contextmanager
@@ -46,14 +40,12 @@ def release_files(
     progress: Progress,
 ) -> Iterator[Path]:
     """A tree that holds at least the wanted paths, and must only be read."""
-    if source is None:
-        source = _download(workspace, vllm, progress)
-    if source.is_file():
-        with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
-            _extract(source, wanted, Path(folder))
-            yield Path(folder)
-    elif (source / "vllm").is_dir():
-        yield source
-    else:
-        problem = "holds no folder 'vllm'" if source.exists() else "does not exist"
-        raise InputError(f"{source}: {problem}", _SOURCE_HINT)
+    tree = source = source or _download(workspace, vllm, progress)
+    with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
+        if source.is_file():
+            tree = Path(folder)
+            unpack_sdist(source, tree, lambda path: path == _PACKAGE or wanted(path))
+        if not (tree / "vllm").is_dir():
+            problem = "holds no folder 'vllm'" if source.exists() else "does not exist"
+            raise InputError(f"{source}: {problem}", _SOURCE_HINT)
+        yield tree

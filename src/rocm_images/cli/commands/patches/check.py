@@ -20,7 +20,7 @@ def _detail(row: Row) -> str:
     return row.trial.detail or (f"in {which}" if row.images else "")
 
 
-def _print(report: Report) -> None:
+def _print(report: Report, vllm: str | None) -> None:
     print_table(
         ["vllm", "patch", "state", "detail"],
         ([row.vllm, row.trial.patch.name, row.trial.state, _detail(row)] for row in report.rows),
@@ -28,7 +28,7 @@ def _print(report: Report) -> None:
     for row in report.rows:
         print_conflicts(row.trial, row.vllm)
     if report.retire:
-        print_text("\nCan be retired:")
+        print_text(f"\nCan be retired on vLLM {vllm}:" if vllm else "\nCan be retired:")
     for name, reason in report.retire.items():
         print_text(f"  {name}: {reason}")
 
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         retire = [{"name": name, "reason": reason} for name, reason in report.retire.items()]
         print_json({"patches": rows, "retire": retire})
     else:
-        _print(report)
+        _print(report, narrowing.vllm if narrowing else None)
     conflicting = dict.fromkeys(r.vllm for r in report.rows if r.trial.state is State.CONFLICTS)
     for vllm in conflicting:
         flags = f" --source {args.source}" * bool(args.source)

@@ -7,10 +7,10 @@ from pathlib import Path
 from rocm_images.cli import options, patch_options
 from rocm_images.cli.output import print_json, print_note, print_table
 from rocm_images.cli.patch_output import Notes, trial_fields
-from rocm_images.core.errors import InputError, suggest
+from rocm_images.core.errors import InputError
 from rocm_images.core.patch import Patch
 from rocm_images.core.project import Project
-from rocm_images.core.selection import Narrowing, series_of
+from rocm_images.core.selection import Narrowing, patches_named, series_of
 from rocm_images.stages.patches.files import DEFAULT_SET
 from rocm_images.stages.patches.refresh import open_series, write_series
 from rocm_images.stages.workspace import Workspace
@@ -43,12 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _chosen(args: argparse.Namespace, project: Project, narrowing: Narrowing) -> list[Patch]:
     series = series_of(project, args.sets)
-    named = set()
-    for word in args.patch:
-        matches = {p.name for p in series if word in (p.name, p.name.partition("-")[0])}
-        if not matches:
-            raise InputError(f"unknown patch {word!r}", suggest(word, [p.name for p in series]))
-        named |= matches
+    named = patches_named(series, args.patch)
     return [patch for patch in series if patch.name in named or not narrowing.why_not(patch)]
 
 

@@ -1,0 +1,53 @@
+"""Put the Python backports on top of someone else's image, then inspect, test and publish it.
+
+A rerun resumes, so with --registry each GPU host can run the same command.
+"""
+
+import argparse
+
+from rocm_images.cli import options, patch_options, stage_command
+from rocm_images.cli.output import print_note
+from rocm_images.cli.patch_output import Notes
+from rocm_images.core.errors import InputError
+from rocm_images.pipeline.release import STAGES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("image", metavar="IMAGE", help="pulled if the engine lacks it")
+    patch_options.add_platform(parser, "that it is for (default: as the image and its tag say)")
+    patch_options.add_sets(parser, "the matrix's patch_sets")
+    parser.add_argument(
+        "--skip",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="leave out this patch; its number is enough; repeatable",
+    )
+    parser.add_argument(
+        "--until", choices=STAGES, default=STAGES[-1], help="the last stage (default: %(default)s)"
+    )
+    stage_command.add_release_flags(parser)
+    options.add_shared(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rocm_images.stages.hotfix import builder
+    from rocm_images.stages.hotfix.plan import Request, plan_hotfix
+
+    if args.only:
+        raise InputError("--only chooses among the matrix's images", "Narrow a hotfix with --gfx.")
+    workspace = options.workspace_from(args)
+    request = Request(
+        reference=args.image.strip(),
+        rocm=patch_options.release_number(args.rocm, "--rocm"),
+        gfx=patch_options.gfx_names(args),
+        sets=args.sets,
+        skip=args.skip,
+    )
+    hotfix = plan_hotfix(workspace, request, Notes(), pull=not args.dry_run)
+    platform = f"ROCm {hotfix.rocm} on {', '.join(hotfix.gfx)}" if hotfix.gfx else "the cpu"
+    print_note(f"vLLM {hotfix.base.installed.version}, taken as {hotfix.vllm}, for {platform}")
+    for trial in hotfix.changes.trials:
+        print_note(f"  {trial.patch.name}: {trial.state}")
+    stages = STAGES[: STAGES.index(args.until) + 1]
+    return stage_command.run_stages(args, workspace, [hotfix], stages, builder)

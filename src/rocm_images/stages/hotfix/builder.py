@@ -1,0 +1,126 @@
+"""Builds a hotfix: one layer, written from inside the base so that it fits whatever is there."""
+
+import json
+import posixpath
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from rocm_images.adapters.bake import Target, bake
+from rocm_images.adapters.engine import LocalImage, engine_errors
+from rocm_images.adapters.patch_changes import Changes
+from rocm_images.adapters.registry.client import Client
+from rocm_images.adapters.registry.reference import DIGEST, parse_reference
+from rocm_images.core.errors import InputError
+from rocm_images.core.hashing import sha256_hex
+from rocm_images.core.labels import ImageFacts
+from rocm_images.core.progress import Progress
+from rocm_images.core.records import BuildRecord, Material
+from rocm_images.stages.build.backports import IMAGE, with_patches
+from rocm_images.stages.build.contexts import Contexts, scratch_contexts
+from rocm_images.stages.build.outputs import staged_as, staged_digest
+from rocm_images.stages.hotfix.base import Base
+from rocm_images.stages.hotfix.plan import Hotfix, installer
+from rocm_images.stages.inspect.identity_checks import HOTFIX_STACK
+from rocm_images.stages.workspace import Workspace
+
+_MOUNT = "/.hotfix"
+
+
+def _dockerfile(base: Base) -> str:
+    """COPY would hand every folder above a file to root, and could not remove bytecode."""
+    site = posixpath.dirname(base.installed.package_dir)
+    command = [base.installed.python, "-I", "-B", f"{_MOUNT}/install.py", _MOUNT, site]
+    run = f"RUN --mount=target={_MOUNT} --network=none {json.dumps(command)}"
+    if user := base.image.attributes["Config"].get("User"):
+        literal_user = re.sub(r"""([\\"'$])""", r"\\\1", user)
+        return f"FROM base\nUSER 0:0\n{run}\nUSER {literal_user}\n"
+    return f"FROM base\n{run}\n"
+
+
+def _context(contexts: Contexts, base: Base, changes: Changes) -> str:
+    written = {f"files/{path}": file for path, file in changes.files.items() if file}
+    deleted = [path for path, file in changes.files.items() if not file]
+    files = {name: file.content for name, file in written.items()} | {
+        "Dockerfile": _dockerfile(base).encode(),
+        "install.py": installer(),
+        "deleted.json": json.dumps(deleted).encode(),
+    }
+    executable = frozenset(name for name, file in written.items() if file.executable)
+    return contexts.of_files("hotfix", files, executable)
+
+
+def _in_registry(workspace: Workspace, image: LocalImage) -> str:
+    """Another builder cannot see the engine's images."""
+    if image.attributes.get("RepoDigests") and not DIGEST.fullmatch(image.reference):
+        pinned = f"{parse_reference(image.reference).name}@{image.digest}"
+        if Client(workspace.settings.ca_bundle).resolve(pinned):
+            return pinned
+    problem = f"{image.reference} is only in the local engine, out of the builder's reach"
+    raise InputError(problem, "Push it to a registry, or pass --builder ''.")
+
+
+@contextmanager
+def _pinned(workspace: Workspace, image: LocalImage) -> Iterator[str]:
+    """A name for the very image that was examined, even if its tag has moved since."""
+    if workspace.settings.builder not in (None, "default"):
+        yield _in_registry(workspace, image)
+        return
+    # BuildKit finds an engine's images by name only.
+    repository, tag = "vllm-rocm-hotfix-base", uuid.uuid4().hex[:12]
+    workspace.engine.tag(image.id, repository, tag)
+    try:
+        yield f"{repository}:{tag}"
+    finally:
+        # Removing an image's last tag would remove the image.
+        now = workspace.engine.find(image.id)
+        if now and len(now.attributes["RepoTags"]) > 1:
+            with engine_errors(f"remove the tag {repository}:{tag}"):
+                workspace.engine.client.api.remove_image(f"{repository}:{tag}", noprune=True)
+
+
+def _facts(hotfix: Hotfix) -> ImageFacts:
+    base = hotfix.base.image
+    facts = ImageFacts(
+        id=hotfix.id,
+        key=hotfix.key,
+        vllm=hotfix.vllm,
+        rocm=hotfix.rocm,
+        target=hotfix.target,
+        gfx=hotfix.gfx,
+        stack=HOTFIX_STACK,
+        base_name=base.reference,
+        base_digest=base.digest,
+    )
+    return with_patches(facts, hotfix.changes)
+
+
+def pending(workspace: Workspace, image: Hotfix) -> str:
+    return f"add {', '.join(image.changes.files)} to {image.base.image.reference}"
+
+
+def build(workspace: Workspace, image: Hotfix, progress: Progress) -> BuildRecord:
+    started, base = datetime.now(UTC), image.base.image
+    with scratch_contexts() as contexts, _pinned(workspace, base) as name:
+        target: Target = {
+            "context": _context(contexts, image.base, image.changes),
+            "contexts": {"base": f"docker-image://{name}"},
+            "labels": _facts(image).to_labels(),
+            **staged_as(workspace, image.tag),
+        }
+        bake(workspace.settings, contexts.folder, {IMAGE: target}, [IMAGE], progress)
+    base_hash = base.digest.removeprefix("sha256:")
+    return BuildRecord(
+        digest=staged_digest(workspace, image.tag),
+        id=image.id,
+        key=image.key,
+        started=started,
+        finished=datetime.now(UTC),
+        inputs=dict(image.inputs),
+        materials=(
+            Material(name="base", uri=base.reference, digest={"sha256": base_hash}),
+            *(Material(name=p.name, digest={"sha256": sha256_hex(p.diff)}) for p in image.patches),
+        ),
+    )

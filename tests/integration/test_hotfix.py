@@ -1,0 +1,137 @@
+"""`hotfix` on the real engine and registry.
+
+The base is shaped like AMD's image, with stand-ins for vLLM, torch and the device code.
+"""
+
+import pytest
+
+from rocm_images.adapters.engine import CONTAINER_LABEL
+from rocm_images.adapters.registry.client import Client
+from rocm_images.core.labels import ImageFacts
+from support.patches import remove_patches
+from support.projects import one_line_diff
+from support.small_images import PREFIX, SITE, SmallImages, distribution
+
+AMD_TAG = "rocm10.0.0_rdna_ubuntu24.04_py3.13_pytorch_2.12_vllm_0.23.0"
+ID = "v0.23.0-rocm10.0.0-gfx1100-hotfix"
+CHECKOUT = "/home/app/checkout"
+FIX = one_line_diff("vllm/answer.py", "ANSWER = 'wrong'", "ANSWER = 'right'")
+DELETE_AND_ADD = (
+    "--- a/vllm/gone.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-GONE = 1\n"
+    "--- /dev/null\n+++ b/vllm/added/new.py\n@@ -0,0 +1 @@\n+NEW = 1\n"
+)
+# An editable install in a private home, under bytecode that Python never checks.
+MAKE_AWKWARD = f"""
+mkdir -p {CHECKOUT} && mv vllm {CHECKOUT}/
+echo {CHECKOUT} >"$(echo {PREFIX}/lib/python3*)/site-packages/vllm.pth"
+python3 -m compileall -qf --invalidation-mode unchecked-hash {CHECKOUT}
+python3 -m compileall -qb {CHECKOUT}/vllm/gone.py
+chown -R 1234:1234 /home/app && chmod 751 /home/app
+"""
+LOOK = """
+import importlib.util, os, vllm.answer, vllm.added.new
+print(vllm.answer.ANSWER, importlib.util.find_spec("vllm.gone"), oct(os.stat("/home/app").st_mode))
+print({os.stat(p).st_uid for p in ("/home/app", vllm.answer.__file__, vllm.added.new.__file__)})
+"""
+KEPT = ("Entrypoint", "Cmd", "Env", "User", "WorkingDir")
+
+
+@pytest.fixture(scope="module")
+def images(engine, base_image, build_variables):
+    small = SmallImages(engine)
+    try:
+        small.build_healthy(base_image, build_variables)
+        yield small
+    finally:
+        small.remove()
+
+
+@pytest.fixture(scope="module")
+def base(images, engine):
+    files = {
+        f"{SITE}/vllm/answer.py": b"ANSWER = 'wrong'\n",
+        f"{SITE}/vllm/gone.py": b"GONE = 1\n",
+        **distribution("vllm", "0.23.1.dev1+g9ddef7117.rocm1000"),
+    }
+    made = engine.find(images.make(MAKE_AWKWARD, files, facts=None))
+    config = {
+        "Entrypoint": ["/bin/sh", "-c"],
+        "Cmd": ["id"],
+        "User": "1234:1234",
+        "WorkingDir": "/srv",
+        "Labels": {CONTAINER_LABEL: ""},
+    }
+    with engine.container(made, ["true"]) as container:
+        container.commit(images.repository, AMD_TAG, pause=False, conf=config)
+    images.made.append(f"{images.repository}:{AMD_TAG}")
+    return engine.find(images.made[-1])
+
+
+@pytest.fixture
+def hotfix(cli, project, base, engine):
+    remove_patches(project).add_patch("0001-fix", FIX)
+    digests = set()
+
+    def run(*flags, image=base.reference):
+        ran = cli("hotfix", image, "--matrix", project.matrix, "--json", *flags)
+        digests.update(row["digest"] for row in ran.json.get("images", ()) if row["digest"])
+        return ran
+
+    yield run
+    for digest in filter(engine.find, digests):
+        engine.client.api.remove_image(digest, force=True, noprune=True)
+
+
+def test_one_layer_fixes_the_image_and_changes_nothing_else(hotfix, project, base, engine):
+    project.add_patch("0002-more", DELETE_AND_ADD)
+    project.add_patch(
+        "0003-old-rocm", one_line_diff("vllm/x.py", "a", "b"), "Applies-To-ROCm: <7\n"
+    )
+    ran = hotfix("--until", "build")
+    assert ran.code == 0, ran.err
+    (row,) = ran.json["images"]
+    fixed = engine.find(row["digest"])
+    facts = ImageFacts.from_labels(fixed.labels)
+    assert (row["id"], facts.stack, facts.base_digest) == (ID, "hotfix", base.digest)
+    assert [patch.name for patch in facts.patches] == ["0001-fix", "0002-more"]
+    assert fixed.attributes["RootFS"]["Layers"][:-1] == base.attributes["RootFS"]["Layers"]
+    assert [fixed.attributes["Config"][k] for k in KEPT] == [
+        base.attributes["Config"][k] for k in KEPT
+    ]
+    seen = engine.run(fixed, [f"{PREFIX}/bin/python", "-c", LOOK], timeout=60)
+    assert seen.stdout == "right None 0o40751\n{1234}\n", seen.stderr
+    assert engine.find(base.reference).attributes["RepoTags"] == [base.reference]
+    assert hotfix("--until", "build").json["images"][0]["ran"] == []
+    assert "already has every patch" in hotfix(image=row["digest"]).err
+
+
+def test_the_gate_holds_for_a_hotfix_and_it_takes_no_other_tag(hotfix, registry):
+    ran = hotfix("--registry", registry)
+    (row,) = ran.json["images"]
+    assert (ran.code, row["status"], row["ran"]) == (3, "not-tested", ["build", "inspect"]), ran.err
+    assert Client().repository(registry).tags() == []
+    (tag,) = hotfix("--registry", registry, "--allow-untested").json["images"][0]["tags"]
+    assert tag.startswith(f"{ID}-")
+    assert tag.endswith("-untested")
+
+
+def test_a_kernel_patch_is_refused_with_the_reason(hotfix, project):
+    project.add_patch("0002-kernel", one_line_diff("csrc/attention.cu", "a", "b"))
+    ran = hotfix("--dry-run")
+    assert ran.code == 2
+    assert "it changes csrc/attention.cu, which needs the kernels compiled again" in ran.err
+    planned = hotfix("--dry-run", "--skip", "0002", "--gfx", "gfx942,gfx1100").json["images"][0]
+    assert (planned["id"], planned["digest"]) == ("v0.23.0-rocm10.0.0-gfx1100-gfx942-hotfix", None)
+
+
+def test_a_conflict_shows_the_images_own_lines(hotfix, project):
+    project.add_patch("0002-misfit", one_line_diff("vllm/gone.py", "GONE = 2", "GONE = 3"))
+    ran = hotfix()
+    assert ran.code == 1
+    assert "GONE = 1" in ran.err
+
+
+def test_a_gpu_image_cannot_be_passed_off_as_a_cpu_one(hotfix):
+    ran = hotfix("--gfx", "cpu")
+    assert ran.code == 2
+    assert "it has ROCm 10.0.0" in ran.err
