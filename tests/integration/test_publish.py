@@ -71,7 +71,7 @@ def test_with_nothing_to_do_nothing_is_written(workspace, registry, tmp_path):
         result = publish_from_afar(proxy.instead_of(registry), tmp_path, IMAGE, digest)
     assert (result.changed, len(result.tags)) == (False, 4)
     assert not any(call.writes for call in proxy.calls)
-    assert len(proxy.calls) <= 11
+    assert len(proxy.calls) <= 10
 
 
 def test_publishing_imports_no_engine_client():

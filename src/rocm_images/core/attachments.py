@@ -23,6 +23,7 @@ SIGNATURE_TYPES = (
 
 _NAME = f"{PREFIX}document"
 _SHA256 = f"{PREFIX}sha256"
+_CONTENT = f"{PREFIX}content"
 _CREATED = "org.opencontainers.image.created"
 
 
@@ -45,7 +46,9 @@ class Document:
     @property
     def annotations(self) -> dict[str, str]:
         created = timestamp(self.created)
-        return {_NAME: self.name, _SHA256: sha256_hex(self.content), _CREATED: created}
+        about = {_NAME: self.name, _SHA256: sha256_hex(self.content), _CREATED: created}
+        # Every look at an alias needs this small document, so the listing itself carries it.
+        return about | ({_CONTENT: self.content.decode()} if self.name == RELEASE else {})
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,11 @@ class Attached:
     @property
     def created(self) -> str:
         return self.annotations.get(_CREATED, "")
+
+    @property
+    def embedded(self) -> bytes:
+        """Empty unless the listing carries the content."""
+        return self.annotations.get(_CONTENT, "").encode()
 
     def holds(self, document: Document) -> bool:
         return document.annotations.items() <= self.annotations.items()

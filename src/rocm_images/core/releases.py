@@ -85,7 +85,7 @@ class Withdrawal(Entry):
 
 
 def _document(entry: Release | Withdrawal, created: datetime) -> Document:
-    content = entry.model_dump_json(indent=2).encode() + b"\n"
+    content = entry.model_dump_json().encode()
     return Document(entry.kind, attachments.media_type(entry.kind), content, created)
 
 

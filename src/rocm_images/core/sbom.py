@@ -19,9 +19,9 @@ from rocm_images.core.text import without_credentials
 MEDIA_TYPE = "application/vnd.cyclonedx+json"
 
 
-def _component(package: Package) -> dict[str, Any]:
+def _component(package: Package, distribution: str = "debian") -> dict[str, Any]:
     name = canonicalize_name(package.name) if package.ecosystem == "pypi" else package.name
-    kind = "deb/debian" if package.ecosystem == "deb" else package.ecosystem
+    kind = f"deb/{distribution}" if package.ecosystem == "deb" else package.ecosystem
     purl = f"pkg:{kind}/{quote(name, safe='')}@{quote(package.version, safe=':')}"
     return {
         "type": "library",
@@ -60,7 +60,10 @@ def _components(
     # A patch whose change the source already had is no difference from upstream.
     if applied := [patch for patch in facts.patches if patch.state == "applies"]:
         vllm["pedigree"] = {"patches": [_backport(p, diffs.get(p.name)) for p in applied]}
-    by_purl = {each["purl"]: each for each in [*map(_component, inspection.packages), vllm]}
+    # Scanners look a package up by its distribution, and a hotfix's base is often Ubuntu.
+    ubuntu = any(p.name == "base-files" and "ubuntu" in p.version for p in inspection.packages)
+    others = [_component(p, "ubuntu" if ubuntu else "debian") for p in inspection.packages]
+    by_purl = {each["purl"]: each for each in [*others, vllm]}
     return [by_purl[purl] for purl in sorted(by_purl)]
 
 

@@ -70,7 +70,7 @@ class PublishedImage:
         """None unless this digest passed the gate. It holds the immutable tag and build time."""
         if not (entry := self.documents.get(attachments.RELEASE)):
             return None
-        release = parse_stored(Release, self.store.read(entry), self.reference)
+        release = parse_stored(Release, entry.embedded or self.store.read(entry), self.reference)
         return release if release.digest == self.digest else None
 
     @property
