@@ -145,7 +145,7 @@ def test_it_says_whether_a_compile_is_needed(run_text, path, needs_compile):
 def test_numbers_run_on_across_sets_and_own_headers_are_kept(cli, run_text, project, tmp_path):
     project.add_patch("0041-other", one_line_diff("vllm/a.py", "a", "b"), patch_set="candidates")
     text = (
-        "Subject: Fix\nOrigin: vendor, somewhere\nBug: 12\nApplies-To-vLLM: >=0.23,\n <0.25\n\n"
+        "Subject: Fix ü\nOrigin: vendor, Zürich\nBug: 12\nApplies-To-vLLM: >=0.23,\n <0.25\n\n"
         f"Why.\n\nApplies-To-ROCm: <7\n\n{one_line_diff(ENGINE, 'a', 'b')}"
     )
     write_files(tmp_path, {"own.patch": text})
@@ -153,10 +153,10 @@ def test_numbers_run_on_across_sets_and_own_headers_are_kept(cli, run_text, proj
     (patch,) = written(ran)
     assert (patch.name, patch.origin, patch.header("Bug")) == (
         "0042-fix",
-        "vendor, somewhere",
+        "vendor, Zürich",
         "12",
     )
-    assert (patch.vllm, patch.rocm) == (">=0.23,<0.25", "<7")
+    assert (patch.subject, patch.vllm, patch.rocm) == ("Fix ü", ">=0.23,<0.25", "<7")
 
 
 GOOD = one_line_diff(ENGINE, "a", "b")

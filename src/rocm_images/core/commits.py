@@ -84,7 +84,11 @@ def _from_mail(text: str, commit_id: str, source: str) -> list[Commit]:
     if mail.is_multipart() and (attached := _START.search(body)):
         return read_commits(body[attached.start() :], source)
     message, diff = _split(body)
-    headers = {name: value for name, value in mail.raw_items() if _PATCH_FIELD.fullmatch(name)}
+    headers = {
+        name: value.encode(errors="surrogateescape").decode()
+        for name, value in mail.raw_items()
+        if _PATCH_FIELD.fullmatch(name)
+    }
     if not commit_id:
         # DEP-3 allows a second block of headers below the description.
         def take(match: re.Match[str]) -> str:

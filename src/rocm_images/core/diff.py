@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-import unidiff
+from unidiff import patch as unidiff
+from unidiff.errors import UnidiffParseError
 
 from rocm_images.core.errors import InputError
 
@@ -85,6 +86,7 @@ class FileDiff:
 
 
 def _safe_name(name: str, source: str) -> str | None:
+    name = name.rstrip(" ")
     if name == _NO_FILE:
         return None
     plain = name
@@ -193,7 +195,7 @@ def _parse(text: str, source: str, first_line: int) -> list[tuple[FileDiff, unid
     text = text if text.endswith("\n") else text + "\n"
     try:
         files = unidiff.PatchSet(text)
-    except unidiff.UnidiffParseError as error:
+    except UnidiffParseError as error:
         problem = f"{source}: the diff is damaged: {str(error).strip()[:200]}"
         raise InputError(problem, _EXPORT_AGAIN) from error
     if not files:

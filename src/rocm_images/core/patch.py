@@ -172,6 +172,9 @@ def parse_patch(text: str, name: str, patch_set: str, source: str) -> Patch:
     headers = _Headers(preamble, source)
     if headers.get("Format") not in ("", "1"):
         raise headers.error("Format", "this version reads format 1", "Upgrade vllm-rocm-images.")
+    for optional in (ROCM_HEADER, TARGETS_HEADER):
+        if optional.lower() in headers.values and not headers.get(optional).strip(", "):
+            raise headers.error(optional, "is empty", "Fill it in, or remove the line.")
     targets = tuple(headers.get(TARGETS_HEADER).lower().replace(",", " ").split())
     return Patch(
         name=name,
