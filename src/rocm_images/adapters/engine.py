@@ -176,17 +176,17 @@ class Engine:
         timeout: float,
         **options: Any,
     ) -> Finished:
-        with self.container(image, command, files, **options) as container:
-            with engine_errors(f"run {command[0]} in {image.reference}"):
-                try:
-                    exit_code = container.wait(timeout=timeout)["StatusCode"]
-                except requests.RequestException as error:
-                    # Raises in turn if it is the engine that went away.
-                    tail = container.logs(tail=20).decode(errors="replace")
-                    problem = (
-                        f"{command[0]} did not finish within {timeout:g} s in {image.reference}"
-                    )
-                    raise CheckFailedError(problem, detail=tail) from error
-                stdout = container.logs(stdout=True, stderr=False)
-                stderr = container.logs(stdout=False, stderr=True)
+        with (
+            self.container(image, command, files, **options) as container,
+            engine_errors(f"run {command[0]} in {image.reference}"),
+        ):
+            try:
+                exit_code = container.wait(timeout=timeout)["StatusCode"]
+            except requests.RequestException as error:
+                # Raises in turn if it is the engine that went away.
+                tail = container.logs(tail=20).decode(errors="replace")
+                problem = f"{command[0]} did not finish within {timeout:g} s in {image.reference}"
+                raise CheckFailedError(problem, detail=tail) from error
+            stdout = container.logs(stdout=True, stderr=False)
+            stderr = container.logs(stdout=False, stderr=True)
         return Finished(exit_code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))

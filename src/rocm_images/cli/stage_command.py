@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from rocm_images.cli import options
+from rocm_images.cli import github, options
 from rocm_images.cli.output import print_json, print_table, print_text
 from rocm_images.cli.reporter import Reporter
 from rocm_images.core.errors import worst_exit_code
@@ -14,6 +14,8 @@ from rocm_images.core.text import without_credentials
 from rocm_images.pipeline import release
 from rocm_images.pipeline.release import Builder, ImageResult
 from rocm_images.stages.workspace import Workspace
+
+_HEADINGS = ("image", "status", "digest", "detail")
 
 
 def add_publish_flags(parser: argparse.ArgumentParser) -> None:
@@ -57,11 +59,12 @@ def _as_json(result: ImageResult, reporter: Reporter) -> dict[str, Any]:
     }
 
 
+def _row(result: ImageResult) -> list[str]:
+    return [result.id, result.status, (result.digest or "-")[:19], _detail(result)[:400]]
+
+
 def _print_closing_table(results: Sequence[ImageResult], workspace: Workspace) -> None:
-    print_table(
-        ["image", "status", "digest", "detail"],
-        ([r.id, r.status, (r.digest or "-")[:19], _detail(r)[:400]] for r in results),
-    )
+    print_table(_HEADINGS, map(_row, results))
     if tags := [tag for result in results for tag in result.tags]:
         print_text("\n".join(["", *(f"{workspace.store.releases}:{tag}" for tag in tags)]))
 
@@ -79,6 +82,7 @@ def run_stages(
         retry_failed=getattr(args, "retry_failed", list(stages) == ["smoke"]),
         allow_untested=getattr(args, "allow_untested", False),
         sign_key=getattr(args, "sign_key", None),
+        target=getattr(args, "target", None) if list(stages) == ["smoke"] else None,
     )
     if "smoke" in stages:
         from rocm_images.stages.smoke import load_scenarios
@@ -87,6 +91,7 @@ def run_stages(
         load_scenarios(workspace.project)
     with Reporter(workspace.settings.state) as reporter:
         results = release.run(workspace, images, stages, reporter, chosen, builder)
+    github.add_summary(", ".join(stages).capitalize(), _HEADINGS, map(_row, results))
     if args.json:
         print_json({"images": [_as_json(result, reporter) for result in results]})
     else:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from rocm_images.core.diff import Kind
 from rocm_images.core.hashing import fingerprint
 from rocm_images.core.matrix import Stack, VllmRelease
@@ -30,10 +32,10 @@ class Lock(StrictModel):
     """None if the stack's own base image was out of reach."""
     gfx: tuple[Gfx, ...] = ()
     """The targets that `stack` has device packages for."""
-    conda: dict[Word, LockedPackage] = {}
-    stack: dict[Word, LockedPackage] = {}
+    conda: dict[Word, LockedPackage] = Field(default_factory=dict)
+    stack: dict[Word, LockedPackage] = Field(default_factory=dict)
     """AMD's packages and their dependencies, for every target that the stack builds."""
-    python: dict[Word, LockedPackage] = {}
+    python: dict[Word, LockedPackage] = Field(default_factory=dict)
     """vLLM's dependencies."""
 
 

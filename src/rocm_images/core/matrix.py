@@ -147,6 +147,8 @@ class Target(StrictModel):
     environment: Environment = Field(default_factory=dict)
     scenarios: tuple[Name, ...] = ()
     """Required on this target, beside the common ones and its family's."""
+    runner: tuple[str, ...] = ()
+    """The labels of the CI runners that have this GPU. The default is self-hosted and the gfx."""
 
 
 class ImageGroup(StrictModel):

@@ -1,8 +1,8 @@
 """Resolves a project into images, with no I/O."""
 
+import fnmatch
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 from rocm_images.core import keys, tags
@@ -24,11 +24,11 @@ class Plan:
     images: tuple[Image, ...]
 
     def select(self, globs: Sequence[str]) -> tuple[Image, ...]:
-        """The images whose id matches any glob, or all if there is none."""
+        """The images whose id matches any glob, or all if there is none. Commas separate globs."""
         ids = [image.id for image in self.images]
         chosen: set[str] = set()
-        for glob in globs:
-            matched = [name for name in ids if fnmatchcase(name, glob.strip().lower())]
+        for glob in (part.strip() for entry in globs for part in entry.split(",")):
+            matched = fnmatch.filter(ids, glob.lower())
             if not matched:
                 inside = glob and any(glob.lower() in name for name in ids)
                 hint = (

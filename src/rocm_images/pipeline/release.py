@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from rocm_images.core import gate
-from rocm_images.core.errors import CheckFailedError, InputError, RocmImagesError, UnavailableError
+from rocm_images.core.errors import (
+    CheckFailedError,
+    InputError,
+    RocmImagesError,
+    UnavailableError,
+    suggest,
+)
 from rocm_images.core.image import Candidate, Image
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import BuildRecord, Record, SmokeRecord
 from rocm_images.stages.publish import publish, published_digest, withdrawal
 from rocm_images.stages.workspace import Workspace
-
-STAGES = ("build", "inspect", "smoke", "publish")
 
 
 class Builder(Protocol):
@@ -40,6 +44,8 @@ class Options:
     retry_failed: bool = False
     allow_untested: bool = False
     sign_key: str | None = None
+    target: str | None = None
+    """Smoke-tests this target alone, as the runner for one gfx of a family does."""
 
 
 @dataclass
@@ -109,6 +115,15 @@ class _Journey:
                 self._keep(record)
         self.result.status = "built"
 
+    def share(self) -> None:
+        """Stages only the parts that the image has in common with those for other targets."""
+        from rocm_images.stages.build.from_source import build_shared
+
+        assert isinstance(self.image, Image)
+        with self.reporter.stage(self.image.id, "share") as progress:
+            self.result.ran += ["share"] * build_shared(self.workspace, self.image, progress)
+        self.result.status = "shared"
+
     def _inspection(self) -> gate.Verdict:
         return gate.judge_inspection(self.image, self.result.digest or "", self.records)
 
@@ -121,6 +136,12 @@ class _Journey:
                 self._keep(inspect_staged(self.workspace, self.image, digest, progress))
         _require(self._inspection(), "No GPU time is spent on an image that fails inspection.")
         self.result.status = "passed"
+
+    def _targets(self) -> Sequence[str]:
+        targets, chosen = self.image.test_targets, self.options.target
+        if chosen and chosen not in targets:
+            raise InputError(f"{self.image.id} is not for {chosen}", suggest(chosen, targets))
+        return [chosen] if chosen else targets
 
     def _smoke_verdict(self, target: str) -> gate.Verdict:
         return gate.judge_smoke(self.image, self.result.digest or "", target, self.records)
@@ -137,7 +158,7 @@ class _Journey:
 
     def smoke(self) -> None:
         digest, absent = self.digest, {}
-        for target in filter(self._needs_smoke, self.image.test_targets):
+        for target in filter(self._needs_smoke, self._targets()):
             from rocm_images.stages.smoke import smoke_staged, why_untestable
 
             if reason := why_untestable(self.workspace, target):
@@ -145,7 +166,7 @@ class _Journey:
                 continue
             with self._begin("smoke", target if self.image.gfx[1:] else "") as progress:
                 self._keep(smoke_staged(self.workspace, self.image, digest, target, progress))
-        verdicts = {target: self._smoke_verdict(target) for target in self.image.test_targets}
+        verdicts = {target: self._smoke_verdict(target) for target in self._targets()}
         for verdict in verdicts.values():
             if verdict.outcome == "failed":
                 _require(
@@ -187,9 +208,10 @@ class _Journey:
             result.notes.append(f"cannot tell what exists already: {error.message}")
             work, published = "build", False
         due = {
+            "share": not result.digest,
             "build": bool(work),
             "inspect": not self._inspection().passed,
-            "smoke": any(map(self._needs_smoke, image.test_targets)),
+            "smoke": any(map(self._needs_smoke, self._targets())),
             "publish": not published,
         }
         result.ran = [stage for stage in stages if due[stage]]

@@ -9,8 +9,11 @@ from rocm_images.cli import options, stage_command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--shared", action="store_true", help="stage only the parts that all targets share"
+    )
     options.add_shared(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    return stage_command.run_on_plan(args, ["build"])
+    return stage_command.run_on_plan(args, ["share" if args.shared else "build"])

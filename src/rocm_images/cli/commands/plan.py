@@ -1,16 +1,32 @@
-"""Resolve the matrix into images, keys and tags. Needs no engine and no network."""
+"""Resolve the matrix into images, keys and tags. Needs no engine."""
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from rocm_images.adapters.project_files import load_project
-from rocm_images.cli import options
+from rocm_images.cli import github, options
 from rocm_images.cli.output import print_json, print_table
+from rocm_images.core import fleet
 from rocm_images.core.image import Image
-from rocm_images.core.plan import make_plan
+from rocm_images.core.plan import Plan, make_plan
+from rocm_images.core.plan_changes import compare
+from rocm_images.core.project import Project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--github", action="store_true", help="CI jobs for the images that --registry lacks"
+    )
+    mode.add_argument(
+        "--compare", type=Path, metavar="MATRIX", help="what changes since that matrix, and why"
+    )
+    parser.add_argument(
+        "--published-too", action="store_true", help="with --github: leave no image out"
+    )
     options.add_shared(parser)
 
 
@@ -37,12 +53,45 @@ def _describe(image: Image, tags: list[str]) -> dict[str, Any]:
     }
 
 
-def run(args: argparse.Namespace) -> int:
-    plan = make_plan(load_project(args.matrix))
-    images, tags = plan.select(args.only), plan.expected_tags()
+def _print_changes(args: argparse.Namespace, plan: Plan, images: Sequence[Image]) -> None:
+    changes = compare(make_plan(load_project(args.compare)).images, plan.images)
+    if args.only:
+        chosen = {image.id for image in images}
+        changes = [change for change in changes if change.id in chosen]
+    headings = ["image", "work", "changed inputs"]
+    rows = [[c.id, c.work, ", ".join(c.inputs)] for c in changes if c.work != "nothing"]
+    if unchanged := len(changes) - len(rows):
+        rows.append([f"{unchanged} {'others' if rows else 'images'}", "nothing", ""])
+    github.add_summary("Images that change", headings, rows)
+    if args.json:
+        print_json({"images": [asdict(change) for change in changes]})
+    else:
+        print_table(headings, rows)
+
+
+def _print_jobs(args: argparse.Namespace, project: Project, plan: Plan) -> None:
+    from rocm_images.stages.workspace import Workspace
+
+    images, workspace = plan.select(args.only), Workspace(project, options.settings_from(args))
+    if workspace.settings.registry and not args.published_too:
+        published = set(workspace.store.release_tags())
+        images = tuple(image for image in images if not {image.tag, image.id} <= published)
+    jobs = {
+        "stacks": fleet.stack_jobs(images),
+        "batches": [asdict(batch) for batch in fleet.batches(project.matrix, images)],
+        "any": bool(images),
+    }
+    github.set_outputs(jobs)
+    github.add_summary("To release", ["image", "tag"], ([i.id, i.tag] for i in images))
+    tags = plan.expected_tags()
+    print_json({**jobs, "images": [_describe(image, tags[image.id]) for image in images]})
+
+
+def _print_images(args: argparse.Namespace, plan: Plan, images: Sequence[Image]) -> None:
+    tags = plan.expected_tags()
     if args.json:
         print_json({"images": [_describe(image, tags[image.id]) for image in images]})
-        return 0
+        return
     print_table(
         ["image", "key", "lock", "patches", "aliases"],
         (
@@ -56,4 +105,13 @@ def run(args: argparse.Namespace) -> int:
             for image in images
         ),
     )
+
+
+def run(args: argparse.Namespace) -> int:
+    project = load_project(args.matrix)
+    plan = make_plan(project)
+    if args.github:
+        _print_jobs(args, project, plan)
+    else:
+        (_print_changes if args.compare else _print_images)(args, plan, plan.select(args.only))
     return 0

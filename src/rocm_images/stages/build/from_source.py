@@ -1,11 +1,11 @@
 """Builds a planned image from vLLM's source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
-from rocm_images.adapters.bake import bake
+from rocm_images.adapters.bake import Target, bake
 from rocm_images.adapters.patch_changes import changes_of
 from rocm_images.adapters.sources import source_tree
 from rocm_images.core.diff import Kind
@@ -99,8 +99,34 @@ def _describe(workspace: Workspace, image: Image, parts: Parts) -> str:
     return f"{work} the backports layer" + (f" (changed: {', '.join(changed)})" if changed else "")
 
 
-def _cmake_lists(tree: Path, patched: Mapping[str, bytes]) -> bytes:
-    return patched.get("CMakeLists.txt") or (tree / "CMakeLists.txt").read_bytes()
+@contextmanager
+def _planner(
+    workspace: Workspace, image: Image, parts: Parts, progress: Progress
+) -> Iterator[PartTargets]:
+    """Everything that can refuse a build happens here, before any compile."""
+    tree = source_tree(workspace.settings, image.vllm, image.release.sha256, progress)
+    changes = changes_of(tree, image.patches)
+    patched = changes.files.get("CMakeLists.txt")
+    _require_supported(
+        image, patched.content if patched else (tree / "CMakeLists.txt").read_bytes()
+    )
+    base = _base(workspace, image, parts)
+    with scratch_contexts() as contexts:
+        yield PartTargets(workspace, image, parts, base, tree, changes, contexts, progress)
+
+
+def _bake(planner: PartTargets, targets: Mapping[str, Target]) -> None:
+    staged = [name for name, target in targets.items() if "tags" in target]
+    bake(planner.workspace.settings, planner.contexts.folder, targets, staged, planner.progress)
+
+
+def build_shared(workspace: Workspace, image: Image, progress: Progress) -> bool:
+    """Whether there was anything to build."""
+    parts = find_parts(workspace.store, image, "shared")
+    if parts.missing:
+        with _planner(workspace, image, parts, progress) as planner:
+            _bake(planner, planner.all())
+    return bool(parts.missing)
 
 
 def pending(workspace: Workspace, image: Image) -> str:
@@ -108,28 +134,20 @@ def pending(workspace: Workspace, image: Image) -> str:
 
 
 def build(workspace: Workspace, image: Image, progress: Progress) -> BuildRecord:
-    started, settings = datetime.now(UTC), workspace.settings
-    parts = find_parts(workspace.store, image)
-    tree = source_tree(settings, image.vllm, image.release.sha256, progress)
-    changes = changes_of(tree, image.patches)
-    contents = {path: file.content for path, file in changes.files.items() if file}
-    _require_supported(image, _cmake_lists(tree, contents))
-    progress.status(f"will {_describe(workspace, image, parts)}")
-    base = _base(workspace, image, parts)
-    with scratch_contexts() as contexts:
-        planner = PartTargets(workspace, image, parts, base, tree, changes, contexts, progress)
+    started, parts = datetime.now(UTC), find_parts(workspace.store, image)
+    with _planner(workspace, image, parts, progress) as planner:
+        progress.status(f"will {_describe(workspace, image, parts)}")
         targets = planner.all() | backports_targets(
             workspace,
-            contexts,
+            planner.contexts,
             base=planner.context_of("unpatched"),
             site_packages=image.site_packages,
-            files=files_of_kind(changes, Kind.PYTHON),
-            facts=with_patches(_facts(image, base), changes),
+            files=files_of_kind(planner.changes, Kind.PYTHON),
+            facts=with_patches(_facts(image, planner.base), planner.changes),
             environment=image.environment,
             tag=image.tag,
         )
-        wanted = [name for name, target in targets.items() if "tags" in target]
-        bake(settings, contexts.folder, targets, wanted, progress)
+        _bake(planner, targets)
     workspace.store.save_note(_inputs_note(image), image.inputs)
     return BuildRecord(
         digest=staged_digest(workspace, image.tag),
@@ -138,5 +156,5 @@ def build(workspace: Workspace, image: Image, progress: Progress) -> BuildRecord
         started=started,
         finished=datetime.now(UTC),
         inputs=dict(image.inputs),
-        materials=_materials(image, base, planner.commits),
+        materials=_materials(image, planner.base, planner.commits),
     )

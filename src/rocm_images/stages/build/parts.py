@@ -40,8 +40,8 @@ class Parts:
     """In the order of building."""
 
 
-def find_parts(store: Store, image: Image) -> Parts:
-    """Looks no further than needed: with `unpatched` staged, no other part matters."""
+def find_parts(store: Store, image: Image, goal: str = "unpatched") -> Parts:
+    """Looks no further than needed: with the goal staged, no other part matters."""
     tags = part_tags(image)
     staged: dict[str, str] = {}
     missing: list[str] = []
@@ -56,5 +56,5 @@ def find_parts(store: Store, image: Image) -> Parts:
             visit(needed)
         missing.append(name)
 
-    visit("unpatched")
+    visit(goal)
     return Parts(staged, tuple(missing))

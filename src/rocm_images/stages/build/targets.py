@@ -168,7 +168,6 @@ class PartTargets:
         return {"device": self._device(), part: self._stage("vllm", part, layers, {})}
 
     def all(self) -> dict[str, Target]:
-        """Those with `tags` are the ones to ask bake for."""
         targets, tags = {}, part_tags(self.image)
         for part in self.parts.missing:
             targets |= self._targets_for(part)

@@ -1,0 +1,124 @@
+# Takes one batch of images from build to catalog. Records travel through the staging repository.
+name: Images
+
+on:
+  workflow_call:
+    inputs:
+      name: {type: string, required: true}
+      only: {type: string, required: true}
+      smoke: {type: string, required: true}
+    secrets:
+      STAGING_USER: {required: false}
+      STAGING_PASSWORD: {required: false}
+      RELEASE_USER: {required: false}
+      RELEASE_PASSWORD: {required: false}
+
+permissions:
+  contents: read
+
+env:
+  ROCM_IMAGES_REGISTRY: ${{ vars.REGISTRY }}
+  ONLY: ${{ inputs.only }}
+
+jobs:
+  build:
+    runs-on: [self-hosted, builder]
+    timeout-minutes: 1200
+    concurrency:
+      group: build-${{ inputs.name }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          registry: ${{ vars.REGISTRY }}
+          username: ${{ secrets.STAGING_USER }}
+          password: ${{ secrets.STAGING_PASSWORD }}
+      - run: rocm-images build --only "$ONLY"
+      - if: ${{ !cancelled() }}
+        run: rocm-images inspect --only "$ONLY"
+      - if: ${{ failure() }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: build-${{ inputs.name }}
+          path: ${{ runner.temp }}/state/logs
+
+  smoke:
+    name: smoke on ${{ matrix.job.target }}
+    needs: build
+    # A batch of several goes on for those that were built.
+    if: ${{ success() || (!cancelled() && contains(inputs.only, ',')) }}
+    runs-on: ${{ matrix.job.runner }}
+    timeout-minutes: 600
+    strategy:
+      fail-fast: false
+      matrix:
+        job: ${{ fromJSON(inputs.smoke) }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          registry: ${{ vars.REGISTRY }}
+          username: ${{ secrets.STAGING_USER }}
+          password: ${{ secrets.STAGING_PASSWORD }}
+      - env:
+          TARGET: ${{ matrix.job.target }}
+        run: rocm-images smoke --only "$ONLY" --target "$TARGET" --junit smoke.xml
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: smoke-${{ inputs.name }}-${{ matrix.job.target }}
+          path: |
+            smoke.xml
+            ${{ runner.temp }}/state/logs
+
+  # The gate judges the records, not the jobs above: with no passing record it publishes nothing.
+  publish:
+    needs: smoke
+    if: ${{ !cancelled() && needs.smoke.result != 'skipped' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    environment: release
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          registry: ${{ vars.REGISTRY }}
+          username: ${{ secrets.RELEASE_USER }}
+          password: ${{ secrets.RELEASE_PASSWORD }}
+      - run: rocm-images publish --only "$ONLY"
+
+  catalog:
+    needs: publish
+    if: ${{ !cancelled() && needs.publish.result != 'skipped' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    environment: github-pages
+    concurrency:
+      group: catalog
+    permissions:
+      contents: read
+      pages: write # to deploy the site
+      id-token: write # to prove where the deployment came from
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          registry: ${{ vars.REGISTRY }}
+          username: ${{ secrets.STAGING_USER }}
+          password: ${{ secrets.STAGING_PASSWORD }}
+      - run: rocm-images catalog site
+      - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
+        with:
+          name: catalog-${{ inputs.name }}
+          path: site
+      - uses: actions/deploy-pages@cd2ce8fcbc39b97be8ca5fce6e763baed58fa128 # v5.0.0
+        with:
+          artifact_name: catalog-${{ inputs.name }}

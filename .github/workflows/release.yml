@@ -1,0 +1,101 @@
+# docs/ci.md lists the variables, secrets and runners that this needs.
+name: Release
+
+on:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+    inputs:
+      only:
+        description: Image ids or globs, separated by commas
+        default: "*"
+
+permissions:
+  contents: read
+
+env:
+  ROCM_IMAGES_REGISTRY: ${{ vars.REGISTRY }}
+
+jobs:
+  plan:
+    if: ${{ vars.REGISTRY != '' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    outputs:
+      any: ${{ steps.plan.outputs.any }}
+      stacks: ${{ steps.plan.outputs.stacks }}
+      batches: ${{ steps.plan.outputs.batches }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          registry: ${{ vars.REGISTRY }}
+          username: ${{ secrets.STAGING_USER }}
+          password: ${{ secrets.STAGING_PASSWORD }}
+      - id: plan
+        env:
+          ONLY: ${{ inputs.only || '*' }}
+        run: rocm-images plan --github --only "$ONLY"
+
+  stack:
+    name: ${{ matrix.stack.name }}
+    needs: plan
+    if: ${{ needs.plan.outputs.any == 'true' }}
+    runs-on: [self-hosted, builder]
+    timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: ${{ fromJSON(needs.plan.outputs.stacks) }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          registry: ${{ vars.REGISTRY }}
+          username: ${{ secrets.STAGING_USER }}
+          password: ${{ secrets.STAGING_PASSWORD }}
+      - env:
+          ONLY: ${{ matrix.stack.only }}
+        run: rocm-images build --shared --only "$ONLY"
+
+  # A workflow per batch, so that a job waits only for its own images' GPUs.
+  images:
+    name: ${{ matrix.batch.name }}
+    needs: [plan, stack]
+    if: ${{ !cancelled() && needs.plan.outputs.any == 'true' }}
+    strategy:
+      fail-fast: false
+      matrix:
+        batch: ${{ fromJSON(needs.plan.outputs.batches) }}
+    permissions:
+      contents: read
+      pages: write # for the catalog job alone
+      id-token: write # for the catalog job alone
+    uses: ./.github/workflows/images.yml
+    with:
+      name: ${{ matrix.batch.name }}
+      only: ${{ matrix.batch.only }}
+      smoke: ${{ toJSON(matrix.batch.smoke) }}
+    secrets:
+      STAGING_USER: ${{ secrets.STAGING_USER }}
+      STAGING_PASSWORD: ${{ secrets.STAGING_PASSWORD }}
+      # Empty here. The publish job gets the values from its environment.
+      RELEASE_USER: ${{ secrets.RELEASE_USER }}
+      RELEASE_PASSWORD: ${{ secrets.RELEASE_PASSWORD }}
+
+  outdated:
+    if: ${{ github.event_name == 'schedule' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: rocm-images outdated
