@@ -135,15 +135,15 @@ class Index:
                 archive.writestr(member, data)
         return self.add_file(name, f"{stem}-py3-none-linux_x86_64.whl", buffer.getvalue())
 
-    def locked(self):
-        """Every package as a lock records it. Of several versions the last by name counts."""
-        files = sorted(self.root.glob("*/*-*"))
+    def locked(self, rocm):
+        """One release's packages, as a lock records them."""
+        versions = {
+            f: f.name.removesuffix(".tar.gz").split("-")[1] for f in self.root.glob("*/*-*")
+        }
         return {
-            file.parent.name: {
-                "version": file.name.removesuffix(".tar.gz").split("-")[1],
-                "sha256": [_sha256(file)],
-            }
-            for file in files
+            file.parent.name: {"version": version, "sha256": [_sha256(file)]}
+            for file, version in sorted(versions.items())
+            if version.endswith(rocm) or file.parent.name == "setuptools"
         }
 
 
