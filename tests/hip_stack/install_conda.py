@@ -1,0 +1,1 @@
+../../images/stacks/cpu/install_conda.py
