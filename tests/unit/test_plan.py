@@ -81,6 +81,12 @@ def test_a_target_is_switched_on_with_one_line(project, gfx):
     assert gfx in images[f"{RELEASES[2]}-rdna"].gfx
 
 
+def test_quoting_a_number_changes_nothing(plan, project):
+    project.edit("format: 1", 'format: "1"')
+    project.edit("HSA_NO_SCRATCH_RECLAIM: 1", 'HSA_NO_SCRATCH_RECLAIM: "1"')
+    assert plan("--matrix", project.matrix) == plan()
+
+
 def test_an_unquoted_version_keeps_its_zero(project):
     project.edit("rocm: 7.14.1", "rocm: 7.10")
     assert "v0.23.0-rocm7.10-gfx1100" in project.images()

@@ -68,6 +68,12 @@ def test_bad_yaml_is_refused_with_its_place(text, message):
     assert caught.value.hint
 
 
+def test_a_no_break_space_is_named():
+    with pytest.raises(InputError) as caught:
+        parse_yaml("a: 1\nb:\xa02\nc: 3", "file")
+    assert "Line 2 holds a no-break space" in caught.value.hint
+
+
 def test_an_oversized_file_is_refused(tmp_path):
     (tmp_path / "big").write_text("#" * (yaml_document.MAX_BYTES + 1))
     with pytest.raises(InputError, match="limit of 1 MiB"):

@@ -33,12 +33,14 @@ class StrictModel(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, data: Any) -> Any:
+    def _check_keys(cls, data: Any) -> Any:
         if isinstance(data, dict):
             known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in data:
                 if key not in known:
                     raise invalid("unknown key", suggest(key, known), key)
+            if data.get("format") == "1":
+                return {**data, "format": 1}
         return data
 
 

@@ -138,6 +138,9 @@ def parse_yaml(text: str, source: str) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "Check indentation (spaces, not tabs), brackets and quotes on and above that line."
+        if "\xa0" in text:
+            first = text.count("\n", 0, text.index("\xa0")) + 1
+            hint = f"Line {first} holds a no-break space; replace each with a plain one."
         raise InputError(f"{source}:{line}: not valid YAML: {error.problem}", hint) from error
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
