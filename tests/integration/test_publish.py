@@ -12,6 +12,7 @@ from rocm_images.core.progress import Silent
 from rocm_images.core.records import Check
 from rocm_images.stages import published
 from rocm_images.stages.publish import publish, published_digest
+from rocm_images.stages.workspace import Workspace
 from support.registry_proxy import Answer, ReferrersApi, proxy_to
 from support.services import real_registry
 from support.staging import (
@@ -294,3 +295,21 @@ def test_large_records_and_notes_come_back(workspace):
     assert (store.load_note("inputs.a"), store.note_names("inputs")) == ({"key": [1]}, ["inputs.a"])
     with pytest.raises(InputError, match="neither a tag nor a digest"):
         store.load_note("../a")
+
+
+def test_the_command_publishes_with_no_engine(workspace, registry, project, cli, monkeypatch):
+    monkeypatch.setattr(Workspace, "engine", property(lambda _: pytest.fail("used an engine")))
+    image = next(image for image in project.images().values() if image.gfx)
+    digest = stage(workspace, image, records=untested_records)
+
+    def run(*flags):
+        shared = ["--matrix", project.matrix, "--registry", registry, "--only", image.id]
+        ran = cli("publish", "--json", *shared, *flags)
+        return ran.code, ran.json["images"][0]["status"]
+
+    assert (run()[0], tag_map(workspace.store)) == (3, {})
+    assert run("--allow-untested") == (0, "untested")
+    for target in image.test_targets:
+        workspace.save_record(smoke_record(image, digest, target))
+    assert run() == (0, "published")
+    assert workspace.store.released(image.id) == digest
