@@ -169,7 +169,7 @@ def test_import_refuses_what_every_release_has(run, tmp_path):
     )
     ran = run("patches", "import", tmp_path / "a")
     assert ran.code == 1
-    assert "already have this change" in ran.err
+    assert "has had this change since 0.23.0" in ran.err
 
 
 def test_outdated_tells_what_newer_releases_mean(run, project, releases):

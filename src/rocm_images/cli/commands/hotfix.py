@@ -9,7 +9,8 @@ from rocm_images.cli import options, patch_options, stage_command
 from rocm_images.cli.output import print_note
 from rocm_images.cli.patch_output import Notes
 from rocm_images.core.errors import InputError
-from rocm_images.pipeline.release import STAGES
+
+_STAGES = ("build", "inspect", "smoke", "publish")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave out this patch; its number is enough; repeatable",
     )
     parser.add_argument(
-        "--until", choices=STAGES, default=STAGES[-1], help="the last stage (default: %(default)s)"
+        "--until",
+        choices=_STAGES,
+        default=_STAGES[-1],
+        help="the last stage (default: %(default)s)",
     )
     stage_command.add_release_flags(parser)
     options.add_shared(parser)
@@ -49,5 +53,5 @@ def run(args: argparse.Namespace) -> int:
     print_note(f"vLLM {hotfix.base.installed.version}, taken as {hotfix.vllm}, for {platform}")
     for trial in hotfix.changes.trials:
         print_note(f"  {trial.patch.name}: {trial.state}")
-    stages = STAGES[: STAGES.index(args.until) + 1]
+    stages = _STAGES[: _STAGES.index(args.until) + 1]
     return stage_command.run_stages(args, workspace, [hotfix], stages, builder)

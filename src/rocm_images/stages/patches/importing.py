@@ -156,19 +156,24 @@ def _try_everywhere(
 
 
 def _fitting_range(tried: dict[str, list[Trial]], notes: list[str]) -> str:
-    states = {vllm: {trial.state for trial in trials} for vllm, trials in tried.items()}
-    lacking = [vllm for vllm in states if states[vllm] != {State.ALREADY_APPLIED}]
-    if not lacking:
-        problem = (
-            f"vLLM {', '.join(states)} already ha{'s' if len(states) == 1 else 've'} this change"
-        )
+    """Over the releases that it applies to, or else those that it has to be fitted to."""
+    fitting: list[str] = []
+    conflicting: list[str] = []
+    upstream_since = None
+    for vllm, trials in tried.items():
+        states = {trial.state for trial in trials}
+        if states == {State.ALREADY_APPLIED}:
+            upstream_since = upstream_since or vllm
+        elif State.CONFLICTS not in states:
+            fitting.append(vllm)
+        elif not upstream_since:
+            conflicting.append(vllm)
+            named = " ".join(f"--patch {t.patch.name.partition('-')[0]}" for t in trials)
+            notes.append(f"To fit it to {vllm}: rocm-images patches refresh --vllm {vllm} {named}")
+    if not fitting and not conflicting:
+        problem = f"vLLM has had this change since {upstream_since}, the matrix's oldest release"
         raise CheckFailedError(problem, "To carry it for another release, give --vllm.")
-    fitting = [vllm for vllm in lacking if State.CONFLICTS not in states[vllm]]
-    for vllm in lacking:
-        if vllm not in fitting:
-            how = f"--vllm {vllm}" + " --ignore-ranges" * bool(fitting)
-            notes.append(f"To fit it to {vllm}: rocm-images patches refresh {how}")
-    return _range_over(fitting or lacking, list(states))
+    return _range_over(fitting or conflicting, list(tried))
 
 
 def import_patches(
