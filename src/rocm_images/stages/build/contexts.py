@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rocm_images.adapters.files import write_file
 from rocm_images.adapters.patch_changes import PatchedFile
+from rocm_images.core.hashing import sha256_hex
 from rocm_images.core.keys import files_digest
 from rocm_images.core.project import Files
 
@@ -19,6 +20,14 @@ _VLLM_CONTEXTS = (
 _EPOCH = 315532800  # 1980, the earliest time that a zip file can hold
 
 
+def _time_of(content: bytes) -> int:
+    """BuildKit takes a file of the same path, size and time for one that it has, unread.
+
+    A time that follows from the content keeps layers reproducible, and edits from being lost.
+    """
+    return _EPOCH * 10**9 + int(sha256_hex(content)[:14], 16)
+
+
 class Contexts:
     """Each method returns a path relative to `folder`, for a bake target."""
 
@@ -26,16 +35,16 @@ class Contexts:
         self.folder = folder
 
     def of_files(self, name: str, files: Files, executable: frozenset[str] = frozenset()) -> str:
-        # BuildKit tells files apart by size and time, within folders of the same name.
         unique = f"{name}-{files_digest(files)[:16]}"
         root = self.folder / unique
         root.mkdir(exist_ok=True)
         for path, content in files.items():
             write_file(root / path, content, path in executable)
+            os.utime(root / path, ns=(_time_of(content),) * 2)
         for entry in (root, *root.rglob("*")):
             if entry.is_dir():
                 entry.chmod(0o755)
-            os.utime(entry, (_EPOCH, _EPOCH))
+                os.utime(entry, (_EPOCH, _EPOCH))
         return unique
 
     def empty(self) -> str:
