@@ -5,6 +5,7 @@ AMD's index, vLLM's source, AITER, flash-attention and Triton's kernels are stan
 
 import base64
 import json
+import re
 import ssl
 from dataclasses import replace
 from pathlib import Path
@@ -105,7 +106,7 @@ def filled(site, digest):
 
 
 def packages(paths):
-    return {path.partition("-")[0] for path in paths if path.endswith(".dist-info/METADATA")}
+    return {m[1] for path in paths if (m := re.fullmatch(r"(\w+)-[^/]+/METADATA", path))}
 
 
 def test_images_for_two_gfx_share_every_layer_but_device_packages_and_kernels(site, built):

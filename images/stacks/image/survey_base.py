@@ -70,7 +70,7 @@ def main(out: Path) -> None:
         path.append(str(rocm / "share/amd_smi"))
     out.mkdir()
     (out / "base.json").write_text(json.dumps({"rocm": str(rocm), "path": path}))
-    (out / "python").symlink_to(sys.executable)
+    (out / "python").write_text(sys.executable)
 
 
 if __name__ == "__main__":
