@@ -40,7 +40,8 @@ traffic:
     parameters: {presence_penalty: 0.3, frequency_penalty: 0.3, repetition_penalty: 1.1}
   # Greedy requests never reach the code that resamples after a rejected draft.
   - <<: *copy
-    parameters: {temperature: 0.2, top_p: 0.5, seed: 1}
+    concurrent: [1, 2]
+    parameters: {temperature: 0.1, top_p: 0.5, seed: 1}
 
 counters:
   vllm:spec_decode_num_accepted_tokens_total: 6

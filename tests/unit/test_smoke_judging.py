@@ -83,9 +83,16 @@ def test_small_differences_add_up():
 
 @pytest.mark.parametrize(
     ("parameters", "status"),
-    [({}, "failed"), ({"temperature": 1}, "passed"), ({"min_tokens": 1}, "passed")],
+    [
+        ({}, "failed"),
+        ({"temperature": 1}, "passed"),
+        ({"temperature": 0.05}, "failed"),
+        ({"min_tokens": 1}, "passed"),
+    ],
 )
-def test_only_a_free_greedy_choice_has_to_be_the_references(parameters, status):
+def test_a_token_may_trail_the_references_choice_only_as_far_as_sampling_explains(
+    parameters, status
+):
     step = {**CAPITAL, "parameters": parameters}
     assert scored([-3.0], [-3.0], gaps=[2.0], step=step).status == status
 

@@ -87,6 +87,7 @@ def test_a_models_folder_is_relative_to_the_file(tmp_path):
         ("    parameters: {max_tokens: many}", "max_tokens: is not a number", "16"),
         ("    parameters: {stream: true}", "stream: is set by the test", "Remove"),
         ("    expect: {json_schema: {type: thing}}", "not a JSON Schema", "thing"),
+        ("    expect: {json_schema: {$ref: other.json}}", "another document", "$defs"),
         ("    expect: {contains: '{marker}'}", "marker that is never sent", "Add {marker}"),
         ("  - chat: '{filler:lots}'", ":4: traffic[1].chat", "{filler:200}"),
         ("servers: [{arguments: {--dtype: half}}]", "not an argument", "without leading dashes"),

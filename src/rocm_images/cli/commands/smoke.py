@@ -224,7 +224,6 @@ def _staged(args: argparse.Namespace, workspace: Workspace) -> int:
 
     hint = "Name an IMAGE or an --endpoint. Recorded results come from the matrix's scenarios."
     _refuse(args, _BY_HAND, "does not apply to the staged images", hint)
-    load_scenarios(workspace.project)
     images = options.selected_images(args, workspace)
     exit_code = run_stages(args, workspace, images, ["smoke"])
     if args.junit and not args.dry_run:

@@ -32,15 +32,13 @@ def split_reasoning(answer: Answer) -> tuple[str, str]:
 
 def _schema_problems(text: str, schema: dict[str, object]) -> Iterator[str]:
     import jsonschema
-    import referencing
 
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
         yield f"is not JSON: {quote(text)}"
         return
-    # An empty registry keeps a $ref from being fetched.
-    validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
+    validator = jsonschema.Draft202012Validator(schema)
     if error := next(validator.iter_errors(value), None):
         yield f"breaks the schema ({error.message[:100]}): {quote(text)}"
 

@@ -11,6 +11,8 @@ from rocm_images.core.smoke.traffic import Request
 
 # A mean over fewer tokens than this is as noisy as a single token.
 _TOKENS_FOR_A_MEAN = 32
+# Even in a vocabulary of 200,000, one draw in five million lands this far below the best token.
+_UNLIKELY_NATS = 28
 # These change which token wins in ways that the reference does not follow.
 _STEERING = (
     "logit_bias",
@@ -31,10 +33,12 @@ def _drifts(request: Request, answer: Answer, score: Score) -> list[float]:
 
 
 def _gaps(request: Request, score: Score) -> list[float]:
-    if not request.greedy or any(name in request.body for name in _STEERING):
+    """How far each token trails the best one, beyond what sampling explains."""
+    if any(name in request.body for name in _STEERING):
         return []
     forced = int(request.body.get("min_tokens", 0))
-    return [0.0 if index < forced else gap for index, gap in enumerate(score.gaps)]
+    by_chance = _UNLIKELY_NATS * request.body["temperature"]
+    return [0.0 if i < forced else max(gap - by_chance, 0.0) for i, gap in enumerate(score.gaps)]
 
 
 def _letters(text: str) -> str:
@@ -65,14 +69,17 @@ class Comparison:
         self.drifts += filter(math.isfinite, drifts)
         self.gaps += filter(math.isfinite, gaps)
         for values, what in (
-            (gaps, "trails the reference's choice by"),
-            (drifts, "differs from the reference in log-probability by"),
+            (
+                gaps,
+                "trails the reference's choice" + ("" if request.greedy else ", beyond chance,"),
+            ),
+            (drifts, "differs from the reference in log-probability"),
         ):
             beyond = [i for i, value in enumerate(values) if not value <= self.margins.token]
             if beyond:
                 worst = max(beyond, key=values.__getitem__)
                 yield (
-                    f"at token {worst + 1} {what} {values[worst]:.3f} "
+                    f"at token {worst + 1} {what} by {values[worst]:.3f} "
                     f"(margin {self.margins.token:g}): {quote(answer.text)}"
                 )
                 break

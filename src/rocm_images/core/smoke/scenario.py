@@ -1,5 +1,6 @@
 """The structure of a scenario file, and of the defaults that its servers start from."""
 
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -61,6 +62,8 @@ def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
         jsonschema.Draft202012Validator.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise invalid("not a JSON Schema", f"{error.message[:200]}.") from error
+    if re.search(r'"\$(ref|dynamicRef)": "[^#]', json.dumps(schema)):
+        raise invalid("refers to another document", "Copy that part into this schema's $defs.")
     return schema
 
 

@@ -141,6 +141,8 @@ class Triage:
         if not self.reproduced:
             return "It did not fail again by itself: it is intermittent, or needs earlier traffic."
         cures = [trial for trial in self.trials if trial.outcome == "cures"]
+        if not self.trials:
+            return "It fails again, in a way that no switch can tell more about."
         if not cures:
             return f"None of the {len(self.trials)} switches cures it."
         causes = "; ".join(dict.fromkeys(trial.points_to for trial in cures))

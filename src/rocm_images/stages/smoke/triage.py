@@ -28,14 +28,15 @@ def _failed_job(
     return next(job for job in jobs if job.setup.described().items() <= failed.items())
 
 
-def _trial(switch: Switch, rerun: Callable[[], ScenarioResult]) -> Trial:
+def _trial(switch: Switch, control: ScenarioResult, rerun: Callable[[], ScenarioResult]) -> Trial:
     """A cure has to hold twice, since a fault may strike only now and then."""
     for _ in range(_ATTEMPTS):
         result = rerun()
         if result.status != "passed":
             detail = next(iter(result.problems or result.notes), "")
             # This version may not know the switch, and then refuses to start.
-            if result.status == "not-tested" or detail.startswith(NO_START):
+            refused = detail.startswith(NO_START) and not control.problems[0].startswith(NO_START)
+            if result.status == "not-tested" or refused:
                 return Trial(switch.name, "inconclusive", switch.points_to, detail)
             return Trial(switch.name, "no-effect", switch.points_to, detail)
     return Trial(switch.name, "cures", switch.points_to)
@@ -72,10 +73,10 @@ def _triage_one(
     control = next(
         (result for _ in range(_ATTEMPTS) if (result := rerun(None)).status == "failed"), None
     )
+    trials: tuple[Trial, ...] = ()
     # If only the proof was missing, every switch would seem to cure it.
-    worth_trying = control and not control.details["servers"][0].get("only_proof_missing")
-    switches = switches_for(failure) if worth_trying else []
-    trials = tuple(_trial(switch, partial(rerun, switch)) for switch in switches)
+    if control and not control.details["servers"][0].get("only_proof_missing"):
+        trials = tuple(_trial(s, control, partial(rerun, s)) for s in switches_for(failure))
     return Triage(run.name, target, setup.label, control is not None, trials)
 
 
