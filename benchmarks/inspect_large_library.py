@@ -49,8 +49,9 @@ def one_large_bundle(noise_bytes: int, stated_size: int) -> list[bytes]:
 
 # The content of .hip_fatbin, and the exit code to expect.
 CASES: dict[str, tuple[Callable[[], list[bytes]], int]] = {
-    "plain bundles": (lambda: repeated(unit(MIB)), 0),
-    "compressed bundles": (lambda: repeated(binaries.compressed(unit(MIB // 20))), 0),
+    "290 plain bundles": (lambda: repeated(unit(MIB)), 0),
+    "580 compressed bundles": (lambda: repeated(binaries.compressed(unit(MIB // 2))), 0),
+    "5,800 compressed bundles": (lambda: repeated(binaries.compressed(unit(MIB // 20))), 0),
     "one bundle that expands to 2 GB": (lambda: one_large_bundle(MIB // 20, SIZE), 0),
     "a bomb that hides its size": (lambda: one_large_bundle(0, 16 * MIB), 1),
 }
