@@ -217,9 +217,10 @@ def test_only_an_image_with_aiter_gets_what_its_compiler_needs(paths):
 def test_credentials_and_the_private_ca_reach_no_layer_and_no_log(site, built, mirror):
     login = base64.b64encode(f"builder:{mirror.password}".encode()).decode()
     secrets = [mirror.password, login, mirror.certificate.read_text().splitlines()[5]]
-    tags = site.staged_tags()
+    tags = [tag for tag in site.staged_tags() if tag.startswith(("part-", "v0."))]
     assert any("toolchain" in tag for tag in tags)
-    for text in (built.output, *map(site.config, tags)):
+    records = [blob for tag in {*site.staged_tags()} - {*tags} for blob in site.layers(tag)]
+    for text in (built.output, *map(site.config, tags), *map(site.text, records)):
         assert not any(secret in text for secret in secrets)
     base = site.layers(built.digests["gfx942"])[0]
     for layer in {layer for tag in tags for layer in site.layers(tag)} - {base}:

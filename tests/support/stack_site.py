@@ -125,8 +125,10 @@ class StackSite:
         return [layer["digest"] for layer in self._get(f"manifests/{reference}").json()["layers"]]
 
     def config(self, reference):
-        digest = self._get(f"manifests/{reference}").json()["config"]["digest"]
-        return self._get(f"blobs/{digest}").text
+        return self.text(self._get(f"manifests/{reference}").json()["config"]["digest"])
+
+    def text(self, blob):
+        return self._get(f"blobs/{blob}").text
 
     def files(self, layer):
         """Yields the path and content of all but the folders. A link has no content."""
