@@ -16,7 +16,7 @@ from docker.models.containers import Container
 from rocm_images.core.errors import CheckFailedError, InputError, UnavailableError
 from rocm_images.core.progress import Progress
 
-CONTAINER_LABEL = "vllm-rocm-images.container"
+CONTAINER_LABEL = "rocm-images-container"
 
 # Creating the first container of a large image unpacks its layers.
 _API_TIMEOUT_SECONDS = 1800

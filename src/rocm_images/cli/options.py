@@ -4,17 +4,18 @@ import argparse
 import dataclasses
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rocm_images.core.errors import InputError
+from rocm_images.core.layers import parse_size
 from rocm_images.core.settings import Settings
 
 if TYPE_CHECKING:
     from rocm_images.core.image import Image
     from rocm_images.stages.workspace import Workspace
 
-_PATH_METAVARS = ("DIR", "FILE")
 _NAME_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _URL = (r"https?://[^\s]+", "https://host/path")
 _FORMS = {
@@ -30,6 +31,13 @@ _FORMS = {
     "rocm_index": _URL,
     "conda_channel": _URL,
 }
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+_READERS: dict[str, Callable[[str], object]] = {"DIR": _path, "FILE": _path, "SIZE": parse_size}
 
 
 def _flag(name: str) -> str:
@@ -74,8 +82,7 @@ def settings_from(args: argparse.Namespace) -> Settings:
             raise InputError(
                 f"{origin}: {text!r} is not valid", f"Write it like '{_FORMS[name][1]}'."
             )
-        is_path = field.metadata["metavar"] in _PATH_METAVARS
-        values[name] = Path(text).expanduser().absolute() if is_path else text
+        values[name] = _READERS.get(field.metadata["metavar"], str)(text)
         if field.metadata["metavar"] == "FILE" and not values[name].is_file():
             raise InputError(f"{origin}: {text} is not a file", "Check the path.")
     values.setdefault("cache", _base_folder("XDG_CACHE_HOME", ".cache"))

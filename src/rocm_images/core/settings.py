@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rocm_images.core.layers import DEFAULT_LIMIT
+
 
 def _flag(metavar: str, description: str) -> dict[str, str]:
     return {"metavar": metavar, "help": description}
@@ -37,6 +39,9 @@ class Settings:
     )
     model_cache: Path | None = field(
         default=None, metadata=_flag("DIR", "where test models are kept")
+    )
+    layer_limit: int = field(
+        default=DEFAULT_LIMIT, metadata=_flag("SIZE", "the largest layer (default: 10GB)")
     )
     sysfs: Path | None = field(
         default=None, metadata=_flag("DIR", "stands for /sys when looking for GPUs")

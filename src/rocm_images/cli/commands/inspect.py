@@ -10,7 +10,6 @@ from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_note, print_table, print_text
 from rocm_images.core.device_code.targets import is_target
 from rocm_images.core.errors import InputError
-from rocm_images.core.layers import DEFAULT_LIMIT, parse_size
 
 if TYPE_CHECKING:
     from rocm_images.stages.inspect.results import Inspection
@@ -23,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gfx", action="append", default=[], metavar="NAME", help="a target to demand; repeatable"
     )
-    parser.add_argument("--layer-limit", metavar="SIZE", help="the largest layer (default: 10GB)")
     options.add_shared(parser)
 
 
@@ -36,19 +34,15 @@ def _asked_gfx(given: list[str]) -> list[str]:
     return names
 
 
-def _layer_limit(args: argparse.Namespace) -> int:
-    return DEFAULT_LIMIT if args.layer_limit is None else parse_size(args.layer_limit)
-
-
 def _inspect_image(args: argparse.Namespace, gfx: list[str]) -> "Inspection":
     from rocm_images.adapters.engine import Engine
     from rocm_images.cli.reporter import Reporter
     from rocm_images.stages.inspect.image import inspect_image
 
-    settings, limit, engine = options.settings_from(args), _layer_limit(args), Engine()
+    settings, engine = options.settings_from(args), Engine()
     with Reporter(settings.state) as reporter, reporter.stage(args.subject, "inspect") as progress:
         image = engine.fetch(args.subject, progress)
-        return inspect_image(engine, image, settings, progress, gfx=gfx, layer_limit=limit)
+        return inspect_image(engine, image, settings, progress, gfx=gfx)
 
 
 def _inspect(args: argparse.Namespace) -> "Inspection":
@@ -91,10 +85,9 @@ def _show(found: "Inspection") -> None:
 def _run_on_plan(args: argparse.Namespace) -> int:
     from rocm_images.cli.stage_command import run_on_plan
 
-    if args.gfx or args.layer_limit:
-        flag = "--gfx" if args.gfx else "--layer-limit"
+    if args.gfx:
         hint = "Name one, or leave the flag out and choose staged images with --only."
-        raise InputError(f"{flag} applies only to a named image, file or folder", hint)
+        raise InputError("--gfx applies only to a named image, file or folder", hint)
     return run_on_plan(args, ["inspect"])
 
 

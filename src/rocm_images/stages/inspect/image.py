@@ -15,7 +15,6 @@ from rocm_images.core.device_code.targets import gfx_names
 from rocm_images.core.errors import CheckFailedError, InputError
 from rocm_images.core.image import Candidate
 from rocm_images.core.labels import ImageFacts
-from rocm_images.core.layers import DEFAULT_LIMIT
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import Check, InspectRecord
 from rocm_images.core.settings import Settings
@@ -98,7 +97,6 @@ def inspect_image(
     *,
     gfx: Sequence[str] = (),
     planned: Candidate | None = None,
-    layer_limit: int = DEFAULT_LIMIT,
 ) -> Inspection:
     progress.status("finding vLLM")
     vllm = find_vllm(engine, image)
@@ -112,7 +110,7 @@ def inspect_image(
     progress.status("importing vLLM as an arbitrary user")
     any_user = runtime_checks.check_any_user(engine, image, vllm.python)
     layers = measure_layers(engine, image, settings, progress)
-    checks = (*inside.checks, any_user, check_layers(layers, layer_limit))
+    checks = (*inside.checks, any_user, check_layers(layers, settings.layer_limit))
     for check in checks:
         progress.log(f"{check.name}: {check.status}: {check.detail}")
     return replace(inside, checks=checks, layers=layers)
@@ -123,8 +121,6 @@ def inspect_staged(
     image: Candidate,
     digest: str,
     progress: Progress,
-    *,
-    layer_limit: int = DEFAULT_LIMIT,
 ) -> InspectRecord:
     """Also holds the digest's labels against the planned image. The caller saves the record."""
     staged = workspace.engine.fetch(workspace.store.staged_reference(digest), progress)
@@ -135,7 +131,6 @@ def inspect_staged(
         progress,
         gfx=image.gfx,
         planned=image,
-        layer_limit=layer_limit,
     )
     return InspectRecord(
         digest=digest,
