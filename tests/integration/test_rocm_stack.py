@@ -261,7 +261,11 @@ def locked_project(site, stack, index, images, **changed_hashes):
     pins = index.locked(RELEASE.rocm)
     for name, sha256 in changed_hashes.items():
         pins[name]["sha256"] = [sha256]
-    lock = {"inputs": lock_inputs(image.release, image.stack, ()), "stack": pins}
+    lock = {
+        "inputs": lock_inputs(image.release, image.stack, ()),
+        "gfx": RELEASE.gfx,
+        "stack": pins,
+    }
     (project.root / "images/locks").mkdir()
     (project.root / "images/locks/v0.23.0-tested.json").write_text(json.dumps(lock))
     return project
