@@ -12,6 +12,7 @@ import docker
 import requests
 from docker.errors import APIError, DockerException, NotFound
 from docker.models.containers import Container
+from docker.utils import parse_repository_tag
 
 from rocm_images.core.errors import CheckFailedError, InputError, UnavailableError
 from rocm_images.core.progress import Progress
@@ -67,7 +68,7 @@ def _archive(files: Mapping[str, bytes]) -> bytes:
 def _digest(reference: str, attributes: Mapping[str, Any]) -> str:
     if "@" in reference:
         return reference.partition("@")[2]
-    repository = docker.utils.parse_repository_tag(reference)[0]
+    repository = parse_repository_tag(reference)[0]
     known = dict(entry.split("@") for entry in attributes.get("RepoDigests") or ())
     return str(known.get(repository, attributes["Id"]))
 
@@ -88,7 +89,7 @@ class Engine:
     def find(self, reference: str) -> LocalImage | None:
         with engine_errors(f"look up {reference}"):
             try:
-                attributes = self.client.api.inspect_image(reference)
+                attributes = self.client.images.get(reference).attrs
             except NotFound:
                 return None
             except APIError as error:

@@ -7,6 +7,7 @@ import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from rocm_images.adapters import process
 from rocm_images.adapters.files import write_file
@@ -20,8 +21,8 @@ _PLATFORM = f"x86_64-manylinux_{_GLIBC.replace('.', '_')}"
 _TIMEOUT_SECONDS = 3600
 
 
-def _locked(entry: Mapping[str, object]) -> LockedPackage:
-    files = [*entry.get("wheels", ()), *filter(None, [entry.get("sdist")])]  # type: ignore[misc]
+def _locked(entry: Mapping[str, Any]) -> LockedPackage:
+    files = [*entry.get("wheels", ()), *filter(None, [entry.get("sdist")])]
     hashes = sorted({file.get("hashes", {}).get("sha256", "") for file in files})
     if not all(hashes) or not hashes:
         raise CheckFailedError(f"{entry['name']} has no hash on its index, so it cannot be locked")

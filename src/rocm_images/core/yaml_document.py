@@ -56,7 +56,7 @@ class _Composer:
         self.deepest = 0
 
     def compose(self) -> Document:
-        roots = []
+        roots: list[Any] = []
         for event in self.events:
             if isinstance(event, yaml.NodeEvent):
                 if roots:

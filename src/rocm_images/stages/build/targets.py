@@ -168,7 +168,8 @@ class PartTargets:
         return {"device": self._device(), part: self._stage("vllm", part, layers, {})}
 
     def all(self) -> dict[str, Target]:
-        targets, tags = {}, part_tags(self.image)
+        targets: dict[str, Target] = {}
+        tags = part_tags(self.image)
         for part in self.parts.missing:
             targets |= self._targets_for(part)
             targets[part] |= staged_as(self.workspace, tags[part])
