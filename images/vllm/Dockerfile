@@ -37,10 +37,11 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
         /opt/vllm/bin/python /install_dependencies.py /uv /requirements/image.txt \
  && sh /common/compile-bytecode "$SITE_PACKAGES" \
  && install -d -m 1777 /home/vllm
-COPY --link --from=package /out /
 # torch asks for a user name, which an arbitrary user id lacks unless USER is set.
 ENV HOME=/home/vllm USER=vllm
 WORKDIR /home/vllm
+# Any step after a linked copy makes BuildKit assemble the whole tree again, so this one is last.
+COPY --link --from=package /out /
 EXPOSE 8000
 ENTRYPOINT ["vllm", "serve"]
 

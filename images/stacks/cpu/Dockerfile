@@ -20,7 +20,7 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
 FROM base AS runtime
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     sh /common/with-site sh /common/apt-install ca-certificates g++ libdnnl3.6 libnuma1
-COPY --link --from=torch /opt/vllm /opt/vllm
+COPY --from=torch /opt/vllm /opt/vllm
 ENV PATH=/opt/vllm/bin:$PATH
 
 FROM runtime AS toolchain
@@ -28,8 +28,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     --mount=source=fetch-onednn,target=/fetch-onednn \
     sh /common/with-site sh /common/apt-install ccache cmake ninja-build libdnnl-dev libnuma-dev xz-utils \
  && sh /common/with-site sh /fetch-onednn
-COPY --link --from=installers /opt/installers/bin/uv /opt/toolchain/uv
-COPY --link after-compile /opt/toolchain/after-compile
+COPY --from=installers /opt/installers/bin/uv /opt/toolchain/uv
+COPY after-compile /opt/toolchain/after-compile
 ENV VLLM_TARGET_DEVICE=cpu CMAKE_PREFIX_PATH=/opt/vllm FETCHCONTENT_SOURCE_DIR_ONEDNN=/opt/onednn
 
 # No device packages, but BuildKit does not accept an empty stage as a context.
