@@ -6,6 +6,7 @@ import pytest
 
 from rocm_images.adapters.engine import Engine
 from support.services import real_registry
+from support.small_images import SmallImages
 
 _BUILD_SETTINGS = ("BASE_IMAGE", "BUILD_NETWORK", "CA_BUNDLE", "PYPI_INDEX", "CONDA_CHANNEL")
 
@@ -42,3 +43,13 @@ def registry_host(tmp_path_factory):
 def registry(registry_host):
     """An empty HOST/REPO."""
     return f"{registry_host}/test-{uuid.uuid4().hex[:8]}/vllm"
+
+
+@pytest.fixture(scope="session")
+def images(engine, base_image, build_variables):
+    small = SmallImages(engine)
+    try:
+        small.build_healthy(base_image, build_variables)
+        yield small
+    finally:
+        small.remove()

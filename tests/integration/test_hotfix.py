@@ -10,7 +10,7 @@ from rocm_images.adapters.registry.client import Client
 from rocm_images.core.labels import ImageFacts
 from support.patches import remove_patches
 from support.projects import one_line_diff
-from support.small_images import PREFIX, SITE, SmallImages, distribution
+from support.small_images import PREFIX, SITE, distribution
 
 AMD_TAG = "rocm10.0.0_rdna_ubuntu24.04_py3.13_pytorch_2.12_vllm_0.23.0"
 ID = "v0.23.0-rocm10.0.0-gfx1100-hotfix"
@@ -34,16 +34,6 @@ print(vllm.answer.ANSWER, importlib.util.find_spec("vllm.gone"), oct(os.stat("/h
 print({os.stat(p).st_uid for p in ("/home/app", vllm.answer.__file__, vllm.added.new.__file__)})
 """
 KEPT = ("Entrypoint", "Cmd", "Env", "User", "WorkingDir")
-
-
-@pytest.fixture(scope="module")
-def images(engine, base_image, build_variables):
-    small = SmallImages(engine)
-    try:
-        small.build_healthy(base_image, build_variables)
-        yield small
-    finally:
-        small.remove()
 
 
 @pytest.fixture(scope="module")
@@ -135,3 +125,10 @@ def test_a_gpu_image_cannot_be_passed_off_as_a_cpu_one(hotfix):
     ran = hotfix("--gfx", "cpu")
     assert ran.code == 2
     assert "it has ROCm 10.0.0" in ran.err
+
+
+def test_a_variable_is_added_only_on_request(hotfix, base, engine):
+    ran = hotfix("--until", "build", "--env", "ADDED=$HOME")
+    fixed = engine.find(ran.json["images"][0]["digest"])
+    assert fixed.environment == {**base.environment, "ADDED": "$HOME"}
+    assert hotfix("--until", "build", "--env", "NO VALUE").code == 2

@@ -20,22 +20,11 @@ from support.small_images import (
     FACTS,
     GFX,
     SITE,
-    SmallImages,
     distribution,
     torch_version,
 )
 
 AMD_TAG = "rocm7.14.1_rdna_ubuntu24.04_py3.14_pytorch_2.11_vllm_0.23.0"
-
-
-@pytest.fixture(scope="module")
-def images(engine, base_image, build_variables):
-    made = SmallImages(engine)
-    try:
-        made.build_healthy(base_image, build_variables)
-        yield made
-    finally:
-        made.remove()
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,12 @@
 """`pick`, `show` and `diff` with no registry, and with stand-in sysfs trees."""
 
-import inspect
 import shlex
 
 import pytest
 import yaml
 
-from rocm_images.adapters.local_store import LocalStore
 from rocm_images.core.choice import parse_range
 from rocm_images.core.run_command import FORMATS, Launch
-from rocm_images.stages.reports import LOCAL_REPOSITORY
 from support import sysfs
 
 INCIDENT = "rocm/vllm:rocm7.14.1_rdna_ubuntu24.04_py3.14_pytorch_2.11_vllm_0.23.0"
@@ -21,7 +18,6 @@ def test_without_a_registry_the_matrix_answers_and_says_so(cli, project):
     assert result["tag"] == project.images()["v0.23.0-rocm7.14.1-gfx1100"].tag
     assert (result["source"], result["status"], result["digest"]) == ("matrix", "planned", None)
     assert "comes from the matrix" in result["warnings"][0]
-    assert inspect.signature(LocalStore).parameters["repository"].default == LOCAL_REPOSITORY
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,11 @@ def test_upstreams_schemes(tag, vllm, rocm, base_only, moves):
             ("0.35.0", "10.1.0", "rdna", "0123abcd", True),
         ),
         ("v0.23.0-cpu", ("0.23.0", None, "cpu", None, False)),
+        ("v0.23.0-rocm7.14.1-rdna-hotfix", ("0.23.0", "7.14.1", "rdna", None, False)),
+        (
+            "v0.23.0-rocm7.14.1-gfx1100-gfx1201-hotfix-0123abcd",
+            ("0.23.0", "7.14.1", "gfx1100-gfx1201", "0123abcd", False),
+        ),
         ("gfx1100", (None, None, "gfx1100", None, False)),
     ],
 )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -67,10 +67,9 @@ def bake(
     settings: Settings,
     folder: Path,
     targets: Mapping[str, Target],
-    wanted: Sequence[str],
     progress: Progress,
 ) -> None:
-    """Builds the `wanted` targets. Relative paths in them lie in `folder`."""
+    """Builds the targets that have tags. Relative paths in them lie in `folder`."""
     site, variables = _site_options(settings, folder), _site_variables(settings)
     definition = {"target": {name: literal(site | target) for name, target in targets.items()}}
     (folder / "bake.json").write_text(json.dumps(definition, indent=2))
@@ -96,6 +95,7 @@ def bake(
         "BUILDX_BAKE_ENTITLEMENTS_FS": "0",
         "BUILDX_GIT_INFO": "0",
     }
+    wanted = [name for name, target in targets.items() if "tags" in target]
     if process.stream([*command, *wanted], on_line, cwd=folder, environment=environment):
         buildx_version()
         problem = "the build failed" + (

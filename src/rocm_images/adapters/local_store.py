@@ -12,6 +12,7 @@ from rocm_images.core import attachments
 from rocm_images.core.attachments import Attached, Document
 from rocm_images.core.hashing import fingerprint
 from rocm_images.core.records import Record, dump_record, parse_record
+from rocm_images.core.tags import LOCAL_REPOSITORY
 
 _ENTRY_SUFFIX = ".entry"
 
@@ -23,7 +24,7 @@ def _content(path: Path) -> bytes | None:
 class LocalStore:
     """An image's id stands for its digest. Evidence and notes live in the state folder."""
 
-    def __init__(self, engine: Engine, state: Path, repository: str = "vllm-rocm") -> None:
+    def __init__(self, engine: Engine, state: Path, repository: str = LOCAL_REPOSITORY) -> None:
         self.engine = engine
         self.releases = repository
         self.staging = f"{repository}-staging"

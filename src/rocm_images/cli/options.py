@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -88,6 +88,14 @@ def settings_from(args: argparse.Namespace) -> Settings:
     values.setdefault("cache", _base_folder("XDG_CACHE_HOME", ".cache"))
     values.setdefault("state", _base_folder("XDG_STATE_HOME", ".local/state"))
     return Settings(**values)
+
+
+def environment_from(entries: Sequence[str]) -> dict[str, str]:
+    """The values of --env."""
+    for entry in entries:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*=[^\x00-\x1f\x7f]*", entry):
+            raise InputError(f"--env {entry!r} is not valid", "Write it like 'NAME=value'.")
+    return dict(entry.split("=", 1) for entry in entries)
 
 
 def workspace_from(args: argparse.Namespace) -> "Workspace":

@@ -1,7 +1,7 @@
 """One planned image."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rocm_images.core import tags
 from rocm_images.core.errors import InputError
@@ -30,6 +30,10 @@ class Candidate:
     required: Requirements
     aliases: tuple[str, ...]
     """The moving tags that it takes unless a newer passing image holds them."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables that the build adds."""
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """A hash per named input, to tell what changed between two builds."""
 
     @property
     def test_targets(self) -> tuple[str, ...]:
@@ -54,11 +58,8 @@ class Image(Candidate):
     extensions: tuple[str, ...]
     components: Mapping[str, GitSource]
     component_gfx: Mapping[str, tuple[str, ...]]
-    environment: Mapping[str, str]
     lock: Lock | None
     lock_is_stale: bool
-    inputs: Mapping[str, str]
-    """A hash per named input, to tell what changed between two builds."""
     stack_key: str
     shared_key: str
     kernel_key: str

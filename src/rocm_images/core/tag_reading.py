@@ -3,13 +3,16 @@
 import re
 from dataclasses import dataclass, replace
 
+from rocm_images.core.tags import HOTFIX
+
 _NUMBER = r"\d{1,9}(?:\.\d{1,9}){1,3}"
 _RELEASE = rf"{_NUMBER}(?:(?:a|b|rc)\d{{1,9}})?(?:\.post\d{{1,9}})?"
 _GFX = r"gfx\d{1,2}[0-9a-f]{2}"
 
 _OWN = re.compile(
     rf"v(?P<vllm>{_RELEASE})-(?:rocm(?P<rocm>{_RELEASE})-)?"
-    rf"(?!rocm\d|base$)(?P<target>[a-z][a-z0-9]*)"
+    rf"(?!rocm\d|base$)(?P<target>[a-z][a-z0-9]*(?:(?:-{_GFX})+(?=-{HOTFIX}))?)"
+    rf"(?:-{HOTFIX})?"
     r"(?:-(?P<key>[0-9a-f]{8})(?P<untested>-untested)?)?"
 )
 _UPSTREAM = re.compile(
@@ -64,8 +67,8 @@ class TagClaims:
 
 
 def _gfx_of(target: str | None) -> tuple[str, ...]:
-    name = (target or "").partition("-")[0]
-    return (name,) if re.fullmatch(_GFX, name) else _AMD_FAMILIES.get(name, ())
+    names = (target or "").split("-")
+    return tuple(filter(re.compile(_GFX).fullmatch, names)) or _AMD_FAMILIES.get(names[0], ())
 
 
 def read_own_tag(tag: str) -> TagClaims | None:

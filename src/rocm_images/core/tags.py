@@ -2,6 +2,10 @@
 
 from packaging.version import Version
 
+LOCAL_REPOSITORY = "vllm-rocm"
+HOTFIX = "hotfix"
+"""Ends the id of a hotfix image, and stands in its labels where others name their stack."""
+
 SHORT_KEY = 8
 UNTESTED_SUFFIX = "-untested"
 

@@ -15,9 +15,10 @@ from rocm_images.core.plan import make_plan
 from rocm_images.core.project import Project
 from rocm_images.core.releases import FixedTag, parse_fixed_tag
 from rocm_images.core.tag_reading import read_tag
+from rocm_images.core.tags import LOCAL_REPOSITORY
 from rocm_images.stages import published
 from rocm_images.stages.published import PublishedImage
-from rocm_images.stages.reports import LOCAL_REPOSITORY, report_on
+from rocm_images.stages.reports import report_on
 from rocm_images.stages.workspace import Workspace
 
 _MAX_NOTICES = 3

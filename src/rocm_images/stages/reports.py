@@ -10,12 +10,10 @@ from rocm_images.core.errors import InputError, UnavailableError, suggest
 from rocm_images.core.image_report import ImageReport, Status
 from rocm_images.core.matrix import CPU
 from rocm_images.core.tag_reading import read_tag
-from rocm_images.core.tags import UNTESTED_SUFFIX, immutable_tag
+from rocm_images.core.tags import LOCAL_REPOSITORY, UNTESTED_SUFFIX, immutable_tag
 from rocm_images.stages import published
 from rocm_images.stages.published import PublishedImage
 from rocm_images.stages.workspace import Workspace
-
-LOCAL_REPOSITORY = "vllm-rocm"
 
 
 def _status(image: PublishedImage, holds_its_tag: bool) -> Status:

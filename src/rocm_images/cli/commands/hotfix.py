@@ -25,6 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave out this patch; its number is enough; repeatable",
     )
     parser.add_argument(
+        "--env",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="also set this variable in the image; repeatable",
+    )
+    parser.add_argument(
         "--until",
         choices=_STAGES,
         default=_STAGES[-1],
@@ -47,6 +54,7 @@ def run(args: argparse.Namespace) -> int:
         gfx=patch_options.gfx_names(args),
         sets=args.sets,
         skip=args.skip,
+        environment=options.environment_from(args.env),
     )
     hotfix = plan_hotfix(workspace, request, Notes(), pull=not args.dry_run)
     platform = f"ROCm {hotfix.rocm} on {', '.join(hotfix.gfx)}" if hotfix.gfx else "the cpu"

@@ -37,10 +37,10 @@ def with_patches(facts: ImageFacts, changes: Changes) -> ImageFacts:
     return facts.model_copy(update={"patches": patches, "files": files})
 
 
-def environment_dockerfile(environment: Mapping[str, str]) -> str:
+def environment_lines(environment: Mapping[str, str]) -> str:
     """A Dockerfile cannot set variables whose names it doesn't know, so this part is generated."""
     escaped = {name: re.sub(r'([\\"$])', r"\\\1", value) for name, value in environment.items()}
-    return "FROM patched\n" + "".join(f'ENV {n}="{v}"\n' for n, v in sorted(escaped.items()))
+    return "".join(f'ENV {n}="{v}"\n' for n, v in sorted(escaped.items()))
 
 
 def backports_targets(
@@ -76,7 +76,7 @@ def backports_targets(
                 "deletions": contexts.of_files("deletions", {"paths": deleted.encode()}),
             },
         }
-    dockerfile = environment_dockerfile(environment).encode()
+    dockerfile = f"FROM patched\n{environment_lines(environment)}".encode()
     targets[IMAGE] = {
         "context": contexts.of_files("environment", {"Dockerfile": dockerfile}),
         "contexts": {"patched": "target:patched" if placed else base},

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from rocm_images.adapters.bake import Target, bake
+from rocm_images.adapters.bake import bake
 from rocm_images.adapters.patch_changes import changes_of
 from rocm_images.adapters.sources import source_tree
 from rocm_images.core.diff import Kind
 from rocm_images.core.errors import InputError
-from rocm_images.core.hashing import sha256_hex
 from rocm_images.core.image import Image
 from rocm_images.core.keys import changed_inputs
 from rocm_images.core.labels import ImageFacts, base_of
@@ -19,7 +18,7 @@ from rocm_images.core.records import BuildRecord, Material
 from rocm_images.stages.build.backports import backports_targets, files_of_kind, with_patches
 from rocm_images.stages.build.base_image import Base, resolve_base
 from rocm_images.stages.build.contexts import scratch_contexts
-from rocm_images.stages.build.outputs import staged_digest
+from rocm_images.stages.build.outputs import build_record
 from rocm_images.stages.build.parts import Parts, find_parts
 from rocm_images.stages.build.targets import PartTargets
 from rocm_images.stages.workspace import Workspace
@@ -51,7 +50,7 @@ def _base(workspace: Workspace, image: Image, parts: Parts) -> Base:
     return resolve_base(workspace, image)
 
 
-def _materials(image: Image, base: Base, commits: Mapping[str, str]) -> tuple[Material, ...]:
+def _materials(image: Image, commits: Mapping[str, str]) -> tuple[Material, ...]:
     git = {
         **image.components,
         "triton_kernels": image.release.triton_kernels if image.rocm else None,
@@ -59,9 +58,6 @@ def _materials(image: Image, base: Base, commits: Mapping[str, str]) -> tuple[Ma
     return (
         Material(
             name="vllm", uri=f"pkg:pypi/vllm@{image.vllm}", digest={"sha256": image.release.sha256}
-        ),
-        Material(
-            name="base", uri=base.name, digest={"sha256": base.digest.removeprefix("sha256:")}
         ),
         *(
             Material(
@@ -72,7 +68,6 @@ def _materials(image: Image, base: Base, commits: Mapping[str, str]) -> tuple[Ma
             for name, source in git.items()
             if source
         ),
-        *(Material(name=p.name, digest={"sha256": sha256_hex(p.diff)}) for p in image.patches),
     )
 
 
@@ -115,17 +110,12 @@ def _planner(
         yield PartTargets(workspace, image, parts, base, tree, changes, contexts, progress)
 
 
-def _bake(planner: PartTargets, targets: Mapping[str, Target]) -> None:
-    staged = [name for name, target in targets.items() if "tags" in target]
-    bake(planner.workspace.settings, planner.contexts.folder, targets, staged, planner.progress)
-
-
 def build_shared(workspace: Workspace, image: Image, progress: Progress) -> bool:
     """Whether there was anything to build."""
     parts = find_parts(workspace.store, image, "shared")
     if parts.missing:
         with _planner(workspace, image, parts, progress) as planner:
-            _bake(planner, planner.all())
+            bake(workspace.settings, planner.contexts.folder, planner.all(), progress)
     return bool(parts.missing)
 
 
@@ -147,14 +137,7 @@ def build(workspace: Workspace, image: Image, progress: Progress) -> BuildRecord
             environment=image.environment,
             tag=image.tag,
         )
-        _bake(planner, targets)
+        bake(workspace.settings, planner.contexts.folder, targets, progress)
     workspace.store.save_note(_inputs_note(image), image.inputs)
-    return BuildRecord(
-        digest=staged_digest(workspace, image.tag),
-        id=image.id,
-        key=image.key,
-        started=started,
-        finished=datetime.now(UTC),
-        inputs=dict(image.inputs),
-        materials=_materials(image, planner.base, planner.commits),
-    )
+    materials = _materials(image, planner.commits)
+    return build_record(workspace, image, started, planner.base, materials)

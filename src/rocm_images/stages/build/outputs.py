@@ -1,7 +1,14 @@
 """How a bake target reaches the staging repository, and how a later build names it."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
 from rocm_images.adapters.bake import Target
 from rocm_images.core.errors import InputError, UnavailableError
+from rocm_images.core.hashing import sha256_hex
+from rocm_images.core.image import Candidate
+from rocm_images.core.records import BuildRecord, Material
+from rocm_images.stages.build.base_image import Base
 from rocm_images.stages.workspace import Workspace
 
 
@@ -24,8 +31,29 @@ def staged_context(workspace: Workspace, tag: str, digest: str) -> str:
     return f"docker-image://{workspace.store.staging}{version}"
 
 
-def staged_digest(workspace: Workspace, tag: str) -> str:
-    if digest := workspace.store.staged(tag):
-        return digest
-    problem = f"{workspace.store.staging}:{tag} is missing after its build"
-    raise UnavailableError(problem, "Check that the builder reaches the same engine and registry.")
+def build_record(
+    workspace: Workspace,
+    image: Candidate,
+    started: datetime,
+    base: Base,
+    sources: Sequence[Material] = (),
+) -> BuildRecord:
+    """For the image that has just been staged."""
+    digest = workspace.store.staged(image.tag)
+    if not digest:
+        problem = f"{workspace.store.staging}:{image.tag} is missing after its build"
+        raise UnavailableError(problem, "Check that the builder reaches this engine and registry.")
+    base_hash = base.digest.removeprefix("sha256:")
+    return BuildRecord(
+        digest=digest,
+        id=image.id,
+        key=image.key,
+        started=started,
+        finished=datetime.now(UTC),
+        inputs=dict(image.inputs),
+        materials=(
+            *sources,
+            Material(name="base", uri=base.name, digest={"sha256": base_hash}),
+            *(Material(name=p.name, digest={"sha256": sha256_hex(p.diff)}) for p in image.patches),
+        ),
+    )

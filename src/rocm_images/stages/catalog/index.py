@@ -11,6 +11,7 @@ from rocm_images.core.image_report import ImageReport
 from rocm_images.core.matrix import CPU, Matrix
 from rocm_images.core.releases import FixedTag
 from rocm_images.core.run_command import FORMATS, Launch
+from rocm_images.core.tags import HOTFIX
 from rocm_images.stages import published
 from rocm_images.stages.reports import report_on
 from rocm_images.stages.workspace import Workspace
@@ -32,7 +33,7 @@ def _read(store: Store, tag: FixedTag) -> ImageReport | str:
 
 
 def _is_hotfix(report: ImageReport) -> bool:
-    return report.facts is not None and report.facts.stack == "hotfix"
+    return report.facts is not None and report.facts.stack == HOTFIX
 
 
 def _rank(report: ImageReport, tag: FixedTag) -> tuple[object, ...]:

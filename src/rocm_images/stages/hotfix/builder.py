@@ -10,20 +10,19 @@ from datetime import UTC, datetime
 
 from rocm_images.adapters.bake import Target, bake
 from rocm_images.adapters.engine import LocalImage, engine_errors
-from rocm_images.adapters.patch_changes import Changes
 from rocm_images.adapters.registry.client import Client
 from rocm_images.adapters.registry.reference import DIGEST, parse_reference
 from rocm_images.core.errors import InputError
-from rocm_images.core.hashing import sha256_hex
 from rocm_images.core.labels import ImageFacts
 from rocm_images.core.progress import Progress
-from rocm_images.core.records import BuildRecord, Material
-from rocm_images.stages.build.backports import IMAGE, with_patches
+from rocm_images.core.records import BuildRecord
+from rocm_images.core.tags import HOTFIX
+from rocm_images.stages.build import base_image
+from rocm_images.stages.build.backports import IMAGE, environment_lines, with_patches
 from rocm_images.stages.build.contexts import Contexts, scratch_contexts
-from rocm_images.stages.build.outputs import staged_as, staged_digest
+from rocm_images.stages.build.outputs import build_record, staged_as
 from rocm_images.stages.hotfix.base import Base
 from rocm_images.stages.hotfix.plan import Hotfix, installer
-from rocm_images.stages.inspect.identity_checks import HOTFIX_STACK
 from rocm_images.stages.workspace import Workspace
 
 _MOUNT = "/.hotfix"
@@ -40,11 +39,12 @@ def _dockerfile(base: Base) -> str:
     return f"FROM base\n{run}\n"
 
 
-def _context(contexts: Contexts, base: Base, changes: Changes) -> str:
+def _context(contexts: Contexts, hotfix: Hotfix) -> str:
+    changes = hotfix.changes
     written = {f"files/{path}": file for path, file in changes.files.items() if file}
     deleted = [path for path, file in changes.files.items() if not file]
     files = {name: file.content for name, file in written.items()} | {
-        "Dockerfile": _dockerfile(base).encode(),
+        "Dockerfile": (_dockerfile(hotfix.base) + environment_lines(hotfix.environment)).encode(),
         "install.py": installer(),
         "deleted.json": json.dumps(deleted).encode(),
     }
@@ -90,7 +90,7 @@ def _facts(hotfix: Hotfix) -> ImageFacts:
         rocm=hotfix.rocm,
         target=hotfix.target,
         gfx=hotfix.gfx,
-        stack=HOTFIX_STACK,
+        stack=HOTFIX,
         base_name=base.reference,
         base_digest=base.digest,
     )
@@ -105,22 +105,10 @@ def build(workspace: Workspace, image: Hotfix, progress: Progress) -> BuildRecor
     started, base = datetime.now(UTC), image.base.image
     with scratch_contexts() as contexts, _pinned(workspace, base) as name:
         target: Target = {
-            "context": _context(contexts, image.base, image.changes),
+            "context": _context(contexts, image),
             "contexts": {"base": f"docker-image://{name}"},
             "labels": _facts(image).to_labels(),
             **staged_as(workspace, image.tag),
         }
-        bake(workspace.settings, contexts.folder, {IMAGE: target}, [IMAGE], progress)
-    base_hash = base.digest.removeprefix("sha256:")
-    return BuildRecord(
-        digest=staged_digest(workspace, image.tag),
-        id=image.id,
-        key=image.key,
-        started=started,
-        finished=datetime.now(UTC),
-        inputs=dict(image.inputs),
-        materials=(
-            Material(name="base", uri=base.reference, digest={"sha256": base_hash}),
-            *(Material(name=p.name, digest={"sha256": sha256_hex(p.diff)}) for p in image.patches),
-        ),
-    )
+        bake(workspace.settings, contexts.folder, {IMAGE: target}, progress)
+    return build_record(workspace, image, started, base_image.Base(base.reference, base.digest))

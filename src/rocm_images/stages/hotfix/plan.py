@@ -3,7 +3,7 @@
 import posixpath
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 
@@ -25,7 +25,6 @@ from rocm_images.core.references import check_references
 from rocm_images.core.selection import patches_named, with_sets
 from rocm_images.core.series import State
 from rocm_images.stages.hotfix.base import Base, describe_base
-from rocm_images.stages.inspect.identity_checks import HOTFIX_STACK
 from rocm_images.stages.inspect.installation import Installation
 from rocm_images.stages.workspace import Workspace
 
@@ -39,12 +38,12 @@ class Request:
     gfx: Sequence[str] = ()
     sets: Sequence[str] = ()
     skip: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hotfix(Candidate):
     base: Base
-    inputs: Mapping[str, str]
     changes: Changes
 
 
@@ -131,11 +130,12 @@ def plan_hotfix(
         changes = _changes(probe, base, patches)
     target = _target(project.matrix, base.gfx)
     # No id of the matrix has a part after its target, and no shorter alias is taken.
-    identifier = f"{tags.image_id(base.vllm, base.rocm, target)}-{HOTFIX_STACK}"
+    identifier = f"{tags.image_id(base.vllm, base.rocm, target)}-{tags.HOTFIX}"
     inputs = {
         "id": identifier,
         "gfx": ",".join(base.gfx),
         "base": image.digest,
+        "environment": fingerprint(request.environment),
         "hotfix recipe": sha256_hex(installer()),
         "patches": keys.patch_inputs(patches)["patches"],
     }
@@ -150,6 +150,7 @@ def plan_hotfix(
         patch_targets=patch_targets(project.matrix, patches, base.gfx),
         required=required_scenarios(project, base.gfx),
         aliases=(identifier,),
+        environment=request.environment,
         base=base,
         inputs=inputs,
         changes=changes,

@@ -13,10 +13,9 @@ from rocm_images.core.matrix import CPU
 from rocm_images.core.records import Check
 from rocm_images.core.selection import release_behind
 from rocm_images.core.tag_reading import TagClaims
+from rocm_images.core.tags import HOTFIX
 from rocm_images.stages.inspect.installation import Installation
 from rocm_images.stages.inspect.results import judged, not_applicable
-
-HOTFIX_STACK = "hotfix"
 
 _NO_LABELS = "the image has none of this tool's labels"
 # HIP 7.15 shipped in ROCm 10.0. Before that, the two agree in major and minor.
@@ -77,7 +76,7 @@ def _label_problems(installation: Installation, facts: ImageFacts, tag: TagClaim
     if tag.key and not facts.key.startswith(tag.key):
         yield f"the labels give the key as {facts.key[: len(tag.key)]}, the tag as {tag.key}"
     expected = f"{facts.vllm}+rocm{facts.rocm}" if facts.rocm else f"{facts.vllm}+cpu"
-    if facts.stack != HOTFIX_STACK and installation.vllm.version != expected:
+    if facts.stack != HOTFIX and installation.vllm.version != expected:
         yield f"the labels say vLLM {expected}, but {installation.vllm.version} is installed"
 
 
@@ -96,7 +95,7 @@ def check_versions(
     if facts:
         problems += _label_problems(installation, facts, tag)
         problems += _plan_problems(facts, planned) if planned else ()
-        claims += [("the labels say", "vLLM", facts.vllm)] if facts.stack == HOTFIX_STACK else []
+        claims += [("the labels say", "vLLM", facts.vllm)] if facts.stack == HOTFIX else []
         claims += [("the labels say", "ROCm", facts.rocm)] if facts.rocm else []
     for source, what, version in claims:
         if not (found := installed[what]):
