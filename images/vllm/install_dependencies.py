@@ -10,7 +10,7 @@ import tempfile
 from importlib import invalidate_caches, metadata
 from pathlib import Path
 
-STACK_PACKAGES = ("torch", "torchvision", "torchaudio", "triton")
+STACK_PACKAGES = ("torch", "torchvision", "torchaudio", "triton", "rocm", "amdsmi")
 CUDA_PACKAGE = re.compile(r"nvidia-.+-cu\d+|nvidia-(cublas|cudnn|nccl|cuda-.+)|cuda-toolkit")
 
 

@@ -39,8 +39,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
 FROM runtime AS toolchain
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     sh /common/with-site sh /common/apt-install ccache cmake git libdrm-dev libnuma-dev make \
-        ninja-build pkgconf
-COPY --link --from=installers /opt/installers/bin/uv /opt/toolchain/uv
+        ninja-build patch pkgconf
+COPY --from=installers /opt/installers/bin/uv /opt/toolchain/uv
 ARG SITE_PACKAGES ROCM_VERSION ROCM_INDEX_URL
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     --mount=source=amd_packages.py,target=/amd_packages.py --mount=from=pins,target=/pins \

@@ -20,7 +20,7 @@ from rocm_images.stages.build import pins
 from rocm_images.stages.build.base_image import site_override
 from rocm_images.stages.workspace import Workspace
 
-_STACK_PROVIDES = ("torch", "torchvision", "torchaudio", "triton")
+_STACK_PROVIDES = ("torch", "torchvision", "torchaudio", "triton", "rocm", "amdsmi")
 
 
 def _targets(images: Sequence[Image]) -> tuple[str, ...]:
