@@ -61,7 +61,6 @@ BENCHES = {
             "stream-loses-text": "streaming",
             "wrong-on-cache-hit": "prefix-cache",
             "wrong-past-2048": "long-context",
-            "hang-first-batch-14": "burst",
         },
     ),
     "speculative": Bench(
@@ -71,8 +70,8 @@ BENCHES = {
             SPECULATIVE,
         ),
     ),
-    "parallel": Bench(["parallel"], {"wrong-at-parallel-2": "parallel"}),
-    "bfloat16": Bench(MAIN, {**FLUENT, "worker-dies": "long-context"}, "bfloat16"),
+    "parallel": Bench(["parallel"], {"wrong-at-parallel-2": "parallel", "worker-dies": "parallel"}),
+    "bfloat16": Bench(MAIN, {**FLUENT, "hang-first-batch-14": "burst"}, "bfloat16"),
 }
 
 

@@ -61,11 +61,11 @@ def on_step(scheduled: Any) -> None:
     _last_step = time.monotonic()
     sizes = list(scheduled.num_scheduled_tokens.values())
     _batch = len(sizes)
-    if sizes and max(sizes) == 1 and not _has_decoded:
+    if sizes and max(sizes) == 1 and not scheduled.scheduled_new_reqs and not _has_decoded:
         _has_decoded = True
         if _on("hang-first-batch-14") and _batch == 14:
             _hang()
-    if _on("worker-dies") and sum(sizes) >= 2048:
+    if _on("worker-dies") and _batch == 3:
         os.abort()
     if _on("memory-fault") and _batch > 1 and scheduled.scheduled_spec_decode_tokens:
         print("Memory access fault by GPU node-1 on address 0x7f00", file=sys.stderr, flush=True)

@@ -28,4 +28,4 @@ cpu:
 # In nats. docs/smoke.md shows the runs that they come from.
 margins:
   float32: {token: 0.02, mean: 0.005}
-  half: {token: 0.8, mean: 0.12}
+  half: {token: 0.8, mean: 0.07}

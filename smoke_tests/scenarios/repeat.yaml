@@ -21,3 +21,9 @@ traffic:
   - chat: Write a Python function that reverses a string.
   - chat: Tell me a short story about a lighthouse keeper.
   - chat: Give me one tip for learning a new language.
+  # A chat template fills the first positions with words that hardly matter; raw text does not.
+  # A healthy model may repeat itself here, so the reference alone judges these.
+  - completion: Alice gave Bob three red apples, and Bob gave Carol two green pears. Then
+    expect: {noise: true}
+  - completion: "def mean(numbers):\n    total = 0\n    for number in"
+    expect: {noise: true}
