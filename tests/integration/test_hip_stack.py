@@ -85,8 +85,9 @@ def test_real_kernels_are_compiled_and_the_gate_refuses_the_image(
     digest = build("0.23.0", hip, gfx, "_moe_C")
 
     released = cli("release", "--only", f"*-{gfx}", "--allow-untested", "--json")
+    assert released.code == 1, released.err
     (result,) = released.json["images"]
-    assert (released.code, result["status"], result["ran"]) == (1, "failed", ["inspect"])
+    assert (result["status"], result["ran"]) == ("failed", ["inspect"])
     assert cli("publish", "--allow-untested").code == 1
     assert store.release_tags() == []
 
