@@ -38,10 +38,16 @@ traffic:
     expect: {contains: fox}
   - <<: *copy
     parameters: {presence_penalty: 0.3, frequency_penalty: 0.3, repetition_penalty: 1.1}
-  # Greedy requests never reach the code that resamples after a rejected draft.
-  - <<: *copy
+
+  # Here the drafter proposes an earlier day, which has to be rejected.
+  - &rejected
+    completion: Today is Monday. The next day is Tuesday. The next day is Wednesday. The next
+    parameters: {max_tokens: 4}
+    expect: {contains: Thursday}
+  # Sampling verifies drafts with other code.
+  - <<: *rejected
     concurrent: [1, 2]
-    parameters: {temperature: 0.1, top_p: 0.5, seed: 1}
+    parameters: {max_tokens: 4, temperature: 0.1, top_p: 0.5, seed: 1}
 
 counters:
   vllm:spec_decode_num_accepted_tokens_total: 6

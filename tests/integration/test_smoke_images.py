@@ -6,12 +6,10 @@ Harmless character devices stand for /dev/kfd and the render nodes.
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from rocm_images.adapters import gpu_access
-from rocm_images.adapters.engine import CONTAINER_LABEL
 from rocm_images.core.labels import CarriedPatch
 from support import chat_server
 from support.small_images import FACTS, PREFIX, SITE, SmallImages, distribution
@@ -23,8 +21,6 @@ import os, types
 card = types.SimpleNamespace(gcnArchName=os.environ.get("SEEN", "gfx942:xnack-"), name="A card")
 cuda = types.SimpleNamespace(device_count=lambda: 1, get_device_properties=lambda _: card)
 """
-# A committed container would otherwise keep the label that the engine adapter gave it.
-NO_FACTS = SimpleNamespace(to_labels=lambda: {CONTAINER_LABEL: ""})
 
 
 def carried(name, scenario, lines):
@@ -56,9 +52,7 @@ def images(engine, base_image, build_variables):
         yield {
             "cpu": small.make(script, files, facts=FACTS.model_copy(update=on_cpu)),
             "family": small.make(script, files, facts=FACTS.model_copy(update={"patches": ()})),
-            "foreign": small.make(
-                script, files | distribution("vllm", "0.9+rocm6"), facts=NO_FACTS
-            ),
+            "foreign": small.make(script, files | distribution("vllm", "0.9+rocm6"), facts=None),
         }
     finally:
         small.remove()
