@@ -18,7 +18,7 @@ lint:
 	$(VENV)/mypy
 	$(VENV)/lint-imports
 	$(VENV)/shellcheck --external-sources --source-path=scripts \
-		$$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci images scripts tests) scripts/*.sh
+		$$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci .github images scripts tests) scripts/*.sh
 
 test-release:
 	$(RUN) rocm-images release --only "*-cpu"

@@ -6,6 +6,7 @@ from rocm_images.adapters.project_files import load_project
 from rocm_images.core.errors import InputError
 from rocm_images.core.plan import make_plan
 from rocm_images.core.smoke.job import Overrides, plan_jobs, why_not_offered
+from rocm_images.core.smoke.scenario import Server
 from rocm_images.core.smoke.triage import Failure, switches_for
 from rocm_images.stages.smoke import load_scenarios
 from rocm_images.stages.smoke.scenarios import load_defaults, read_scenario
@@ -123,3 +124,8 @@ def test_triage_tries_only_switches_that_could_matter():
     assert "NCCL_PROTO" not in instinct
     cpu = tried("cpu", "", arguments={"enforce-eager": True})
     assert cpu == "--max-num-batched-tokens=512 --no-enable-prefix-caching"
+
+
+def test_a_switch_may_be_written_in_any_letter_case():
+    server = Server(arguments={"enforce-eager": "True", "config": {"on": "FALSE", "name": "x"}})
+    assert server.arguments == {"enforce-eager": True, "config": {"on": False, "name": "x"}}

@@ -19,7 +19,8 @@ print({_MARK!r} + json.dumps([sys.executable, package, importlib.metadata.versio
 _SEARCH = r"""
 script=$(command -v vllm) && read -r first <"$script" && first=${first#??}
 for python in "${first%% *}" python3 python /opt/*/bin/python3 /opt/*/envs/*/bin/python3 \
-        /*/bin/python3 /*/.venv/bin/python3 /*/venv/bin/python3 /usr/local/bin/python3* /usr/bin/python3*; do
+        /*/bin/python3 /*/.venv/bin/python3 /*/venv/bin/python3 \
+        /usr/local/bin/python3* /usr/bin/python3*; do
     case ${python##*/} in *-config) ;; python*) "$python" -c "$1" 2>/dev/null && exit ;; esac
 done
 """

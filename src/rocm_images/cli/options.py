@@ -94,7 +94,8 @@ def environment_from(entries: Sequence[str]) -> dict[str, str]:
     """The values of --env."""
     for entry in entries:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*=[^\x00-\x1f\x7f]*", entry):
-            raise InputError(f"--env {entry!r} is not valid", "Write it like 'NAME=value'.")
+            problem = "is not valid" if "=" in entry else "has no value"
+            raise InputError(f"--env {entry!r} {problem}", "Write it like 'NAME=value'.")
     return dict(entry.split("=", 1) for entry in entries)
 
 

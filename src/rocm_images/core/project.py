@@ -26,7 +26,7 @@ class Project:
     """Every set in `patches_dir`, opt-in ones too."""
     scenario_files: Mapping[str, Path]
     scenario_digests: Mapping[str, str]
-    """Covers the scenario and the program that runs it, so a change to either asks for a new test."""
+    """Covers the scenario and its runner, so that a change to either asks for a new test."""
     runner_dir: Path
     locks: Mapping[str, Lock]
     bundled: bool = False

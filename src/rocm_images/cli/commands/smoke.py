@@ -79,12 +79,10 @@ def _server_argument(text: str) -> tuple[str, Any]:
 
 
 def _overrides(args: argparse.Namespace) -> Overrides:
-    if bare := next((entry for entry in args.env or () if "=" not in entry), None):
-        raise InputError(f"--env {bare!r} has no value", "Write it like 'AMD_SERIALIZE_COPY=3'.")
     given = {
         "model": args.model,
         "arguments": dict(map(_server_argument, args.server_arg or ())),
-        "environment": dict(entry.split("=", 1) for entry in args.env or ()),
+        "environment": options.environment_from(args.env or ()),
     }
     server = validate(Server, Document("the command line", given))
     # A live server's prefix cache outlasts the test, so each run brings new text.

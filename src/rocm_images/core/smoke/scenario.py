@@ -33,6 +33,14 @@ def _check_prompt(text: str) -> str:
     return text
 
 
+def _with_booleans(value: Any) -> Any:
+    """YAML is read as typed, and `--enforce-eager=True` is no flag that vLLM takes."""
+    if isinstance(value, dict):
+        return {key: _with_booleans(item) for key, item in value.items()}
+    spelt_out = isinstance(value, str) and value.lower() in ("true", "false")
+    return value.lower() == "true" if spelt_out else value
+
+
 def _check_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     for name in arguments:
         if not re.fullmatch(r"[a-z][a-z0-9.-]*", name):
@@ -40,7 +48,7 @@ def _check_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
             raise invalid("not an argument of 'vllm serve'", hint, name)
         if name in _OWN_ARGUMENTS:
             raise invalid("is set by the test", "Use 'model' or 'parallel', or remove it.", name)
-    return arguments
+    return {name: _with_booleans(value) for name, value in arguments.items()}
 
 
 def _check_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
