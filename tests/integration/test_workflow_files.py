@@ -38,3 +38,24 @@ def test_only_unpublished_images_get_jobs_and_a_skipped_smoke_job_publishes_noth
     ]
     nothing = run("release.yml", "plan", tested.id).json
     assert (nothing["any"], nothing["stacks"], nothing["batches"]) == (False, [], [])
+
+
+def test_a_runner_answers_only_for_its_own_target_of_a_family(
+    cli, project, registry, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(project.root)
+    family = project.images()["v0.35.0-rocm10.1.0-rdna"]
+
+    def tested_on_one(image, digest):
+        return [*staging.untested_records(image, digest), staging.smoke_record(image, digest)]
+
+    staging.stage(staging.workspace_for(registry, tmp_path), family, records=tested_on_one)
+
+    def run(job, target=""):
+        values = {"vars.REGISTRY": registry, "inputs.only": family.id, "matrix.job.target": target}
+        (arguments,) = commands("images.yml", job, values)
+        return cli(*arguments).code
+
+    assert run("smoke", "gfx1100") == 0
+    assert "gfx1201" not in (project.root / "smoke.xml").read_text()
+    assert [run("smoke", "gfx1201"), run("smoke", "gfx942"), run("publish")] == [3, 2, 3]

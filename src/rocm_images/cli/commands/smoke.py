@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from rocm_images.stages.smoke.container import Subject
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "not-tested": 3}
-_IMAGE_ONLY = ("target", "server_arg", "env", "start_timeout", "triage")
+_IMAGE_ONLY = ("server_arg", "env", "start_timeout", "triage")
 _BY_HAND = ("model", "scenario", "timeout", "total_timeout", "seed", "reference", *_IMAGE_ONLY)
 
 
@@ -128,7 +128,12 @@ def _finish(args: argparse.Namespace, records: Sequence[SmokeRecord], **more: An
 def _at_endpoint(args: argparse.Namespace, workspace: Workspace) -> int:
     from rocm_images.stages.smoke.endpoint import ENDPOINT, base_url, smoke_endpoint
 
-    _refuse(args, _IMAGE_ONLY, "needs a server that the test starts", "Name an IMAGE instead.")
+    _refuse(
+        args,
+        ["target", *_IMAGE_ONLY],
+        "needs a server that the test starts",
+        "Name an IMAGE instead.",
+    )
     url = base_url(args.endpoint)
     if not args.model:
         raise InputError("--endpoint needs --model", f"{url}/v1/models lists the served names.")
@@ -225,7 +230,12 @@ def _staged(args: argparse.Namespace, workspace: Workspace) -> int:
     images = options.selected_images(args, workspace)
     exit_code = run_stages(args, workspace, images, ["smoke"])
     if args.junit and not args.dry_run:
-        found = [(i.id, record) for i in images for record in staged_records(workspace, i)]
+        found = [
+            (image.id, record)
+            for image in images
+            for record in staged_records(workspace, image)
+            if args.target in (None, record.target)
+        ]
         write_atomically(args.junit, reports.junit(found))
     return exit_code
 
