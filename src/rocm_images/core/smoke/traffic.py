@@ -69,7 +69,7 @@ def _fill(template: str, marker: str, chance: random.Random, shared_seed: str) -
 
 def _markers(chance: random.Random) -> Iterator[str]:
     """Numbers that differ from each other. Even a tiny model copies unrepeated digits well."""
-    used = set()
+    used: set[str] = set()
     while True:
         marker = "".join(chance.sample("123456789", 5 + len(used) // 10_000))
         if marker not in used:
