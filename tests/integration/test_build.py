@@ -214,3 +214,11 @@ def test_an_interrupt_leaves_no_container_and_a_rerun_resumes(
     assert release.returncode == 130
     assert engine.client.containers.list(all=True, filters={"ancestor": image.id}) == []
     assert build().json["images"][0]["ran"] == []
+
+
+def test_after_the_shared_parts_only_the_targets_own_are_left(cli, project, registry):
+    flags = ["--json", "--matrix", project.matrix, "--registry", registry]
+    assert cli("build", "--shared", *flags).json["images"][0]["ran"] == ["share"]
+    assert cli("build", "--shared", *flags).json["images"][0]["ran"] == []
+    detail = cli("build", "--dry-run", *flags).json["images"][0]["detail"]
+    assert detail == "would build kernels, unpatched and the backports layer"

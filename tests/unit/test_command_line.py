@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from rocm_images.cli.main import COMMANDS
+from support import sysfs
 
 
 @pytest.fixture
@@ -99,3 +100,18 @@ def test_init_gives_the_same_plan_and_overwrites_nothing(cli, tmp_path):
     assert cli("init", folder).code == 2
     assert (folder / "images/vllm/Dockerfile").read_text() == "mine"
     assert not (folder / "matrix.yaml").exists()
+
+
+@pytest.mark.usefixtures("no_engine")
+@pytest.mark.parametrize(
+    ("cards", "image", "said"),
+    [
+        ([sysfs.RYZEN_IGPU, sysfs.RX_7900_XTX], "v0.35.0-rocm10.1.0-gfx1100", "Found a gfx1100"),
+        ([sysfs.MI300X_CPX], "v0.35.0-rocm10.1.0-gfx942", "Found a gfx942"),
+        ([sysfs.RX_6800], "v0.23.0-cpu", "no image for gfx1030"),
+    ],
+)
+def test_release_takes_the_newest_image_for_this_machine(cli, tmp_path, cards, image, said):
+    ran = cli("release", "--dry-run", "--json", "--sysfs", sysfs.write_sysfs(tmp_path, *cards))
+    assert [planned["id"] for planned in ran.json["images"]] == [image]
+    assert said in ran.err

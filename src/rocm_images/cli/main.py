@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from types import ModuleType
 
-from rocm_images.core.errors import InputError, RocmImagesError, UnavailableError, suggest
+from rocm_images.core.errors import InputError, RocmImagesError, as_reported, suggest
 from rocm_images.core.text import printable, without_credentials
 
 EXIT_INTERRUPTED = 130
@@ -88,15 +88,6 @@ def _report(error: RocmImagesError, as_json: bool) -> int:
     return error.exit_code
 
 
-def _as_reported(error: Exception) -> RocmImagesError:
-    if isinstance(error, RocmImagesError):
-        return error
-    if isinstance(error, OSError):
-        return UnavailableError(str(error), "Check the path, its permissions and the free space.")
-    problem = f"unexpected {type(error).__name__}: {error}"
-    return RocmImagesError(problem, "This is a bug. Run again with --debug for a traceback.")
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     # A cancelled CI job or a closed terminal must clean up as Ctrl-C does.
@@ -114,4 +105,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if "--debug" in arguments:
             raise
-        return _report(_as_reported(error), "--json" in arguments)
+        return _report(as_reported(error), "--json" in arguments)

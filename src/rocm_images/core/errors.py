@@ -34,6 +34,15 @@ class UnavailableError(RocmImagesError):
     exit_code = 3
 
 
+def as_reported(error: Exception) -> RocmImagesError:
+    if isinstance(error, RocmImagesError):
+        return error
+    if isinstance(error, OSError):
+        return UnavailableError(str(error), "Check the path, its permissions and the free space.")
+    problem = f"unexpected {type(error).__name__}: {error}"
+    return RocmImagesError(problem, "This is a bug. Run again with --debug for a traceback.")
+
+
 def worst_exit_code(errors: Iterable[RocmImagesError]) -> int:
     """Bad input outranks a failed check, which outranks what could not run."""
     codes = {error.exit_code for error in errors}

@@ -12,6 +12,7 @@ from rocm_images.core.errors import (
     InputError,
     RocmImagesError,
     UnavailableError,
+    as_reported,
     suggest,
 )
 from rocm_images.core.image import Candidate, Image
@@ -153,8 +154,9 @@ class _Journey:
             return outcome != "passed"
         runs = [r for r in self.records if isinstance(r, SmokeRecord) and r.target == target]
         current = self.image.required[target]
-        failed = [s for run in runs for s in run.scenarios if s.status == "failed"]
-        return bool(failed) and all(current.get(s.name) != s.digest for s in failed)
+        results = [result for run in runs for result in run.scenarios]
+        changed = [r for r in results if current.get(r.name) != r.digest]
+        return bool(changed) and all(r in changed for r in results if r.status == "failed")
 
     def smoke(self) -> None:
         digest, absent = self.digest, {}
@@ -250,7 +252,8 @@ def run(
             if isinstance(image, Image):
                 image.require_fresh_lock()
             (journey.rehearse if options.dry_run else journey.travel)(stages)
-        except RocmImagesError as error:
+        except (RocmImagesError, OSError) as caught:
+            error = as_reported(caught)
             result.status, result.error = _status(error), error
             reporter.failure(image.id, error)
         results.append(result)

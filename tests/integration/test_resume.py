@@ -1,0 +1,60 @@
+"""What a rerun does again. The registry is real; images and their records are stand-ins."""
+
+from dataclasses import replace
+
+import pytest
+
+from rocm_images.cli.reporter import Reporter
+from rocm_images.core.records import ScenarioResult
+from rocm_images.pipeline import release
+from support import staging
+
+
+@pytest.fixture
+def workspace(registry, tmp_path):
+    return staging.workspace_for(registry, tmp_path)
+
+
+def run(workspace, images, stages, builder=None, **options):
+    reporter = Reporter(workspace.settings.state)
+    return release.run(workspace, images, stages, reporter, release.Options(**options), builder)
+
+
+def failing_repeat(image, digest):
+    failed = ScenarioResult(name="repeat", digest="r1", status="failed", problems=["garbage"])
+    passed = ScenarioResult(name="structured", digest="s1", status="passed", answers=1)
+    smoke = staging.smoke_record(image, digest, verdict="failed", scenarios=[failed, passed])
+    return [*staging.untested_records(image, digest), smoke]
+
+
+@pytest.mark.parametrize(
+    ("repeat", "structured", "retry", "again"),
+    [
+        ("r1", "s1", False, False),
+        ("r1", "s2", False, False),
+        ("r2", "s1", False, True),
+        ("r1", "s1", True, True),
+    ],
+)
+def test_a_failure_stands_until_its_scenario_changes_or_a_retry_is_asked_for(
+    workspace, repeat, structured, retry, again
+):
+    image = staging.candidate()
+    staging.stage(workspace, image, records=failing_repeat)
+    now = replace(image, required={"gfx1100": {"repeat": repeat, "structured": structured}})
+    (result,) = run(workspace, [now], ["smoke"], dry_run=True, retry_failed=retry)
+    assert (result.ran == ["smoke"]) is again
+
+
+def test_a_full_disk_under_one_image_does_not_stop_the_next(workspace):
+    class FullDisk:
+        def build(self, *_):
+            raise OSError(28, "No space left on device")
+
+    first, second = staging.candidate(target="gfx942"), staging.candidate()
+    staging.stage(workspace, second)
+    results = run(workspace, [first, second], ["build", "inspect", "smoke", "publish"], FullDisk())
+    assert [(r.status, r.ran) for r in results] == [
+        ("not-tested", ["build"]),
+        ("published", ["publish"]),
+    ]
