@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rocm_images.core.degenerate import signs_of_degeneration
@@ -88,6 +88,8 @@ def test_ordinary_text_raises_no_alarm(text):
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.text(max_size=20), st.text(min_size=1, max_size=80))
+@example("", "AAB" + "A" * 14)
+@example("", "incomprehensibilities ")
 def test_any_endless_loop_is_flagged_in_printable_words(start, unit):
     signs = signs_of_degeneration(start + unit * (800 // len(unit)))
     assert signs

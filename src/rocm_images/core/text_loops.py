@@ -18,6 +18,8 @@ _VALUES = 32
 _BLANK_LINES = 15
 _ON_REQUEST = 48
 _LINE_WIDTH = 200
+# No ordinary text repeats itself exactly for this many characters, whatever the unit.
+_ENDLESS = 600
 
 
 def _allowed_drawing(text: str, run: re.Match[str]) -> int:
@@ -58,7 +60,10 @@ def _allowed_repeats(text: str, run: re.Match[str]) -> int:
 
 
 def _repeated_passage(text: str) -> str | None:
-    """A longer unit: its length is the distance to where the same words last stood."""
+    """A longer unit, or one that the short runs inside it hide from `_RUN`.
+
+    Its length is the distance to where the same words last stood.
+    """
     last_seen: dict[str, int] = {}
     period = matched = 0
     for end in range(_LONGEST_UNIT, len(text) + 1):
@@ -68,7 +73,7 @@ def _repeated_passage(text: str) -> str | None:
         else:
             period, matched = end - last_seen.get(window, end), _LONGEST_UNIT
         last_seen[window] = end
-        if period > _LONGEST_UNIT and matched >= _PHRASES * period:
+        if period and matched >= (_PHRASES * period if period > _LONGEST_UNIT else _ENDLESS):
             return text[end - period : end]
     return None
 
