@@ -48,6 +48,12 @@ def _variable(name: str) -> str:
     return f"ROCM_IMAGES_{name.upper()}"
 
 
+def add_retry_failed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--retry-failed", action="store_true", help="test a staged digest again that has failed"
+    )
+
+
 def add_shared(parser: argparse.ArgumentParser) -> None:
     """Every command takes these, so that a script can pass the same flags to each."""
     shared = parser.add_argument_group("shared options")

@@ -34,9 +34,7 @@ def add_publish_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_release_flags(parser: argparse.ArgumentParser) -> None:
     add_publish_flags(parser)
-    parser.add_argument(
-        "--retry-failed", action="store_true", help="test a digest again that has failed"
-    )
+    options.add_retry_failed(parser)
 
 
 def _detail(result: ImageResult) -> str:
@@ -78,8 +76,7 @@ def run_stages(
 ) -> int:
     chosen = release.Options(
         dry_run=args.dry_run,
-        # Asking for the smoke stage by name is asking to try again.
-        retry_failed=getattr(args, "retry_failed", list(stages) == ["smoke"]),
+        retry_failed=getattr(args, "retry_failed", False),
         allow_untested=getattr(args, "allow_untested", False),
         sign_key=getattr(args, "sign_key", None),
         target=getattr(args, "target", None) if list(stages) == ["smoke"] else None,

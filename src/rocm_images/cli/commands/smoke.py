@@ -63,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="varies markers and filler")
     add("--triage", action="store_true", help="rerun what failed with one switch at a time")
     add("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
+    options.add_retry_failed(parser)
     options.add_shared(parser)
 
 
@@ -245,6 +246,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("both IMAGE and --endpoint are given", "Give one of the two.")
     if args.junit and args.junit.is_dir():
         raise InputError(f"--junit {args.junit} is a folder", "Name a file, such as smoke.xml.")
+    if args.retry_failed and (args.image or args.endpoint):
+        hint = "An IMAGE or an --endpoint is tested every time. Leave the flag out."
+        raise InputError("--retry-failed is for the staged images", hint)
     workspace = options.workspace_from(args)
     if args.endpoint is not None:
         return _at_endpoint(args, workspace)
