@@ -10,8 +10,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site \
     --mount=source=compile-kernels,target=/compile-kernels \
     --mount=from=kernel-source,target=/src,rw --mount=from=triton-kernels,target=/triton-kernels \
     --mount=from=ccache-seed,target=/seed --mount=type=cache,id=${CCACHE_ID},target=/ccache \
-    --network=none \
-    TRITON_KERNELS_SRC_DIR=/triton-kernels sh /common/with-site sh /compile-kernels
+    --mount=type=cache,id=rocm-images-compile-slot,target=/compile-slot --network=none \
+    TRITON_KERNELS_SRC_DIR=/triton-kernels sh /common/with-site sh /common/limit-compile sh /compile-kernels
 
 FROM scratch AS kernels
 COPY --from=compile /out/kernels /
@@ -36,7 +36,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     UV_CACHE_DIR=/var/cache/uv sh /common/with-site \
         /opt/vllm/bin/python /install_dependencies.py /uv /requirements/image.txt \
  && sh /common/compile-bytecode "$SITE_PACKAGES" \
- && install -d -m 1777 /home/vllm
+ && install -d -m 1777 /home/vllm \
+ && sh /common/fix-times
 # torch asks for a user name, which an arbitrary user id lacks unless USER is set.
 ENV HOME=/home/vllm USER=vllm
 WORKDIR /home/vllm

@@ -15,7 +15,8 @@ HEALTHCHECK NONE
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     --mount=target=/stack --mount=from=survey,source=/tmp/survey,target=/survey \
     "$(cat /survey/python)" -I -B /stack/adopt_base.py /survey/base.json \
- && sh /common/with-site sh /stack/install-missing runtime
+ && sh /common/with-site sh /stack/install-missing runtime \
+ && sh /common/fix-times
 # The base's PYTHONPATH now comes after /opt/vllm's own packages, so no older vLLM can win.
 ENV PATH=/opt/vllm/bin:$PATH VIRTUAL_ENV=/opt/vllm PYTHONPATH=
 
@@ -31,7 +32,8 @@ ENV VLLM_TARGET_DEVICE=rocm PATH=/opt/toolchain/bin:/opt/toolchain/rocm/bin:$PAT
 # The base has its own device code, but BuildKit does not accept an empty stage as a context.
 FROM runtime AS device-files
 ARG AITER_GFX FLASH_ATTENTION_GFX
-RUN --mount=target=/stack --network=none sh /stack/refuse-components && mkdir -p /out/opt/vllm
+RUN --mount=from=common,target=/common --mount=target=/stack --network=none \
+    sh /stack/refuse-components && mkdir -p /out/opt/vllm && sh /common/fix-times /out
 
 FROM scratch AS device
 COPY --from=device-files /out /

@@ -6,7 +6,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     sh /common/with-site sh /common/apt-install ca-certificates g++ libdrm-amdgpu1 libelf1t64 \
         libgfortran5 libnuma1 python3-dev python3-venv \
  && ln -s libdrm_amdgpu.so.1 /usr/lib/x86_64-linux-gnu/libdrm_amdgpu.so \
- && python3 -m venv --without-pip /opt/vllm
+ && python3 -m venv --without-pip /opt/vllm \
+ && sh /common/fix-times
 ENV PATH=/opt/vllm/bin:$PATH
 
 FROM os AS installers
@@ -22,7 +23,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     --mount=from=installers,source=/opt/installers/bin/uv,target=/uv \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
     sh /common/with-site python /amd_packages.py /uv sdk \
- && python /sdk_layout.py
+ && python -B /sdk_layout.py \
+ && sh /common/fix-times
 ENV ROCM_PATH=$SITE_PACKAGES/_rocm_sdk_core ROCM_HOME=$SITE_PACKAGES/_rocm_sdk_core \
     HIP_DEVICE_LIB_PATH=$SITE_PACKAGES/_rocm_sdk_core/lib/llvm/amdgcn/bitcode \
     LD_LIBRARY_PATH=$SITE_PACKAGES/_rocm_sdk_core/lib \
@@ -34,7 +36,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     --mount=source=amd_packages.py,target=/amd_packages.py --mount=from=pins,target=/pins \
     --mount=from=installers,source=/opt/installers/bin/uv,target=/uv \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
-    sh /common/with-site python /amd_packages.py /uv torch
+    sh /common/with-site python /amd_packages.py /uv torch \
+ && sh /common/fix-times
 
 FROM runtime AS toolchain
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
@@ -59,6 +62,7 @@ ARG AITER_GFX AITER_REVISION AITER_PREBUILD_KERNELS=1
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     --mount=source=components,target=/components --mount=from=aiter,target=/src,rw \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
+    --mount=type=cache,id=rocm-images-compile-slot,target=/compile-slot \
     sh /common/with-site sh /components/build-wheel aiter
 
 FROM toolchain AS flash-attention-wheel
@@ -66,6 +70,7 @@ ARG FLASH_ATTENTION_GFX
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     --mount=source=components,target=/components --mount=from=flash-attention,target=/src,rw \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
+    --mount=type=cache,id=rocm-images-compile-slot,target=/compile-slot \
     sh /common/with-site sh /components/build-wheel flash-attention
 
 # Everything is installed in place, where it can be checked, and then what changed is taken out.
@@ -77,7 +82,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     --mount=from=aiter-wheel,source=/wheels,target=/wheels/aiter \
     --mount=from=flash-attention-wheel,source=/wheels,target=/wheels/flash-attention \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
-    sh /common/with-site python /stack/changed_files.py /out sh /stack/install-device
+    sh /common/with-site python /stack/changed_files.py /out sh /stack/install-device \
+ && sh /common/fix-times /out
 
 FROM scratch AS device
 COPY --from=device-files /out /

@@ -8,7 +8,7 @@ _TITLE = re.compile(r"\[(?:([\w-]+) )?([\w-]+) +\d+/\d+\] (?:RUN|COPY)")
 _EXPORT = re.compile(r"(?:\[([\w-]+)\] )?exporting to ")
 _OUTPUT = re.compile(r"\d+\.\d+ ?(.*)")
 _COMPILING = re.compile(r"\[(\d+/\d+)\] (?:Building|Linking) .*?([^/\s]+?)(?:\.o)?$")
-_COMPILE_SUMMARY = re.compile(r"compiled \d+ files, reused \d+")
+_COMPILE_NEWS = re.compile(r"compiled \d+ files, reused \d+|waiting for another compile.*")
 _ERROR = re.compile(r"\berror\b[: ]|^FAILED: |^CMake Error|^E: |^Traceback ", re.IGNORECASE)
 _UNREACHABLE = re.compile(
     "Temporary failure (resolving|in name resolution)|Could not resolve|dns error|no such host"
@@ -39,7 +39,7 @@ class BuildLog:
             self._output.setdefault(number, deque(maxlen=_KEPT_LINES)).append(output[1])
             if compiling := _COMPILING.match(output[1]):
                 return f"compiled {compiling[1]}: {compiling[2]}"
-            if _COMPILE_SUMMARY.fullmatch(output[1]):
+            if _COMPILE_NEWS.fullmatch(output[1]):
                 return output[1]
             return (
                 f"running the {self._titles[number]} stage"

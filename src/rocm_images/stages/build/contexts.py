@@ -17,7 +17,8 @@ _VLLM_CONTEXTS = (
     *("runtime", "toolchain", "device", "common", "requirements"),
     *("kernel-source", "package-source", "triton-kernels", "ccache-seed"),
 )
-_EPOCH = 315532800  # 1980, the earliest time that a zip file can hold
+EPOCH = 315532800
+"""1980, the earliest time that a zip file can hold. images/common/fix-times has it too."""
 
 
 def _time_of(content: bytes) -> int:
@@ -25,7 +26,7 @@ def _time_of(content: bytes) -> int:
 
     A time that follows from the content keeps layers reproducible, and edits from being lost.
     """
-    return _EPOCH * 10**9 + int(sha256_hex(content)[:14], 16)
+    return EPOCH * 10**9 + int(sha256_hex(content)[:14], 16)
 
 
 class Contexts:
@@ -44,7 +45,7 @@ class Contexts:
         for entry in (root, *root.rglob("*")):
             if entry.is_dir():
                 entry.chmod(0o755)
-                os.utime(entry, (_EPOCH, _EPOCH))
+                os.utime(entry, (EPOCH, EPOCH))
         return unique
 
     def empty(self) -> str:

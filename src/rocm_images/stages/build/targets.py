@@ -16,7 +16,7 @@ from rocm_images.core.progress import Progress
 from rocm_images.stages.build import pins
 from rocm_images.stages.build.backports import files_of_kind
 from rocm_images.stages.build.base_image import Base
-from rocm_images.stages.build.contexts import Contexts
+from rocm_images.stages.build.contexts import EPOCH, Contexts
 from rocm_images.stages.build.outputs import staged_as, staged_context
 from rocm_images.stages.build.parts import Parts, compiler_cache_tag, part_tags
 from rocm_images.stages.workspace import Workspace
@@ -56,7 +56,11 @@ class PartTargets:
             "context": self._recipe(recipe),
             "target": stage,
             "contexts": {**unused, "common": self._recipe("common"), **contexts},
-            "args": {"SITE_PACKAGES": self.image.site_packages, **args},
+            "args": {
+                "SOURCE_DATE_EPOCH": str(EPOCH),
+                "SITE_PACKAGES": self.image.site_packages,
+                **args,
+            },
         }
 
     def _stack(self, stage: str, contexts: Mapping[str, str], args: Mapping[str, str]) -> Target:
