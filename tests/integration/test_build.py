@@ -1,5 +1,6 @@
 """The shipped vllm recipe on the real engine and registry, with the tiny stand-in source."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -11,7 +12,9 @@ from rocm_images.adapters.registry.client import Client
 from rocm_images.core.labels import ImageFacts
 from rocm_images.core.progress import Silent
 from support import tiny
+from support.engines import buildkit_endpoint
 from support.projects import one_line_diff
+from support.staging import push_image
 
 GREETING = one_line_diff("vllm/greeting.py", "TEXT = 'old'", "TEXT = 'new'")
 ANSWER = tiny.SOURCE["csrc/answer.cpp"].strip()
@@ -84,6 +87,32 @@ def test_a_python_patch_adds_one_small_layer_that_bytecode_cannot_shadow(
     assert (patch.name, patch.lines) == ("0001-greeting", {"vllm/greeting.py": [1]})
 
 
+def test_a_python_patch_needs_no_builder_and_gives_one_digest_wherever_it_is_built(
+    build, project, repository, monkeypatch
+):
+    build()
+    project.add_patch("0001-greeting", GREETING.replace("new", uuid.uuid4().hex))
+    monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent")
+    first = build().json["images"][0]
+    staging, tag = Client().repository(f"{repository}-staging"), project.images()[first["id"]].tag
+    push_image(staging, tag, {})
+    again = build().json["images"][0]
+    assert (first["ran"], again["ran"], again["digest"]) == (["build"], ["build"], first["digest"])
+
+
+def test_a_remote_builder_needs_no_engine_here(cli, project, registry, tmp_path, monkeypatch):
+    monkeypatch.setenv("BUILDX_CONFIG", str(tmp_path / "buildx"))
+    flags = ["--json", "--matrix", project.matrix, "--builder", "far"]
+    with buildkit_endpoint(os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock")) as address:
+        create = ["docker", "buildx", "create", "--name=far", "--driver=remote", address]
+        subprocess.run(create, check=True)
+        assert "Pass --registry too" in cli("build", *flags).err
+        monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent")
+        ran = cli("build", *flags, "--registry", registry)
+    assert ran.code == 0, ran.err
+    assert ImageFacts.from_labels(staged(registry, ran).labels).id == tiny.IMAGE_ID
+
+
 def test_an_edit_of_the_same_size_is_not_lost_to_a_cache(build, project, python_in):
     for word in ("one", "two"):
         project.add_patch("0001-greeting", GREETING.replace("new", word))
@@ -93,6 +122,15 @@ def test_an_edit_of_the_same_size_is_not_lost_to_a_cache(build, project, python_
 def test_a_patch_can_delete_a_file(build, project, python_in):
     project.add_patch("0001-delete", DELETION)
     assert "No module named 'vllm.obsolete'" in python_in(build(), "import vllm.obsolete")
+
+
+def test_a_patch_can_replace_a_file_by_a_folder(build, project, python_in):
+    path = "vllm/obsolete.py/inner.txt"
+    added = f"diff --git a/{path} b/{path}\nnew file mode 100755\n--- /dev/null\n+++ b/{path}\n"
+    project.add_patch("0001-delete", DELETION)
+    project.add_patch("0002-add", f"{added}@@ -0,0 +1 @@\n+text\n")
+    script = f"import os, vllm; print(os.access(vllm.__path__[0] + '/../{path}', os.X_OK))"
+    assert python_in(build(), script) == "True"
 
 
 def test_a_kernel_patch_compiles_one_file_from_the_cache_in_the_registry(build, project, python_in):
@@ -174,11 +212,16 @@ def test_without_a_registry_the_image_is_staged_in_the_engine(cli, project, engi
     try:
         ran = cli("build", "--json", "--matrix", project.matrix)
         assert ran.code == 0, ran.err
-        project.add_patch("0001-greeting", GREETING.replace("new", "newer"))
+        project.add_patch("0001-greeting", GREETING.replace("new", "newer") + DELETION)
         ran = cli("build", "--json", "--matrix", project.matrix)
         assert "build only the backports layer" in ran.err
         tag = project.images()[tiny.IMAGE_ID].tag
         assert engine.find(f"vllm-rocm-staging:{tag}").id == ran.json["images"][0]["digest"]
+        script = "import vllm.greeting as g; print(g.TEXT); import vllm.obsolete"
+        done = engine.run(
+            engine.find(f"vllm-rocm-staging:{tag}"), ["python", "-c", script], timeout=120
+        )
+        assert (done.stdout.strip(), "No module named" in done.stderr) == ("newer", True)
         assert cli("publish", "--matrix", project.matrix).code == 3
         assert engine.find(f"vllm-rocm:{tag}") is None
     finally:

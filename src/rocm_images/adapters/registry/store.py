@@ -11,6 +11,7 @@ from rocm_images.adapters.registry.artifacts import (
     put_document,
 )
 from rocm_images.adapters.registry.client import Client
+from rocm_images.adapters.registry.layering import Addition, add_to_image
 from rocm_images.adapters.registry.reference import parse_reference
 from rocm_images.adapters.store import StoredImage
 from rocm_images.core import attachments
@@ -47,6 +48,9 @@ class RegistryStore:
 
     def staged(self, tag: str) -> str | None:
         return self._staging.resolve(tag)
+
+    def stage_addition(self, digest: str, addition: Addition, tag: str) -> None:
+        add_to_image(self._staging, digest, addition, tag)
 
     def staged_reference(self, digest: str) -> str:
         cleaned_up = not self._staging.resolve(digest) and self._releases.resolve(digest)

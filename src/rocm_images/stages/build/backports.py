@@ -1,15 +1,21 @@
-"""The last step of every image: patched Python files, environment and labels on any base."""
+"""The last step of every image: patched Python files, environment and labels."""
 
 import re
 from collections.abc import Mapping
 
-from rocm_images.adapters.bake import Target
+from rocm_images.adapters.bake import Target, bake
 from rocm_images.adapters.patch_changes import Changes, PatchedFile
+from rocm_images.adapters.registry.layering import Addition
+from rocm_images.adapters.registry.store import RegistryStore
 from rocm_images.core.diff import Kind, kind_of
 from rocm_images.core.hashing import sha256_hex
+from rocm_images.core.image import Candidate, Image
 from rocm_images.core.labels import CarriedPatch, ImageFacts
-from rocm_images.stages.build.contexts import Contexts
-from rocm_images.stages.build.outputs import staged_as
+from rocm_images.core.progress import Progress
+from rocm_images.stages.build.base_image import Base
+from rocm_images.stages.build.contexts import EPOCH, Contexts, scratch_contexts
+from rocm_images.stages.build.outputs import staged_as, staged_context
+from rocm_images.stages.build.parts import part_tags
 from rocm_images.stages.workspace import Workspace
 
 IMAGE = "image"
@@ -17,6 +23,20 @@ IMAGE = "image"
 
 def files_of_kind(changes: Changes, kind: Kind) -> dict[str, PatchedFile | None]:
     return {path: file for path, file in changes.files.items() if kind_of(path) is kind}
+
+
+def facts_of(image: Candidate, stack: str, base: Base) -> ImageFacts:
+    return ImageFacts(
+        id=image.id,
+        key=image.key,
+        vllm=image.vllm,
+        rocm=image.rocm,
+        target=image.target,
+        gfx=image.gfx,
+        stack=stack,
+        base_name=base.name,
+        base_digest=base.digest,
+    )
 
 
 def with_patches(facts: ImageFacts, changes: Changes) -> ImageFacts:
@@ -43,28 +63,15 @@ def environment_lines(environment: Mapping[str, str]) -> str:
     return "".join(f'ENV {n}="{v}"\n' for n, v in sorted(escaped.items()))
 
 
-def backports_targets(
-    workspace: Workspace,
-    contexts: Contexts,
-    *,
-    base: str,
-    site_packages: str,
-    files: Mapping[str, PatchedFile | None],
-    facts: ImageFacts,
-    environment: Mapping[str, str],
-    tag: str,
+def _bake_targets(
+    workspace: Workspace, contexts: Contexts, base: str, addition: Addition, tag: str
 ) -> dict[str, Target]:
-    """Targets of which IMAGE is the one to build. `base` is a `docker-image://` or `target:` name.
-
-    `files` lie below `site_packages`. Unless one is deleted, nothing runs and the base's layers
-    are not even fetched.
-    """
-    placed = {f"{site_packages.strip('/')}/{path}": file for path, file in files.items()}
-    written = {path: file.content for path, file in placed.items() if file}
-    executable = frozenset(path for path, file in placed.items() if file and file.executable)
-    deleted = "".join(f"/{path}\0" for path, file in placed.items() if not file)
+    files = addition.files
+    written = {path: file.content for path, file in files.items() if file}
+    executable = frozenset(path for path, file in files.items() if file and file.executable)
+    deleted = "".join(f"/{path}\0" for path, file in files.items() if not file)
     targets: dict[str, Target] = {}
-    if placed:
+    if files:
         targets["patched"] = {
             "context": contexts.of_files("vllm", workspace.project.recipes["vllm"]),
             "target": "patched",
@@ -76,11 +83,32 @@ def backports_targets(
                 "deletions": contexts.of_files("deletions", {"paths": deleted.encode()}),
             },
         }
-    dockerfile = f"FROM patched\n{environment_lines(environment)}".encode()
+    dockerfile = f"FROM patched\n{environment_lines(addition.environment)}".encode()
     targets[IMAGE] = {
         "context": contexts.of_files("environment", {"Dockerfile": dockerfile}),
-        "contexts": {"patched": "target:patched" if placed else base},
-        "labels": facts.to_labels(),
+        "contexts": {"patched": "target:patched" if files else base},
+        "labels": dict(addition.labels),
         **staged_as(workspace, tag),
     }
     return targets
+
+
+def stage_backports(
+    workspace: Workspace,
+    image: Image,
+    unpatched: str,
+    changes: Changes,
+    facts: ImageFacts,
+    progress: Progress,
+) -> None:
+    """Stages the image on the digest `unpatched`. In a registry, that takes no builder."""
+    folder = image.site_packages.strip("/")
+    files = {f"{folder}/{path}": file for path, file in files_of_kind(changes, Kind.PYTHON).items()}
+    addition = Addition(files, image.environment, with_patches(facts, changes).to_labels(), EPOCH)
+    if isinstance(workspace.store, RegistryStore):
+        workspace.store.stage_addition(unpatched, addition, image.tag)
+        return
+    base = staged_context(workspace, part_tags(image)["unpatched"], unpatched)
+    with scratch_contexts() as contexts:
+        targets = _bake_targets(workspace, contexts, base, addition, image.tag)
+        bake(workspace.settings, contexts.folder, targets, progress)

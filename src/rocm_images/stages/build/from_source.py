@@ -1,25 +1,24 @@
 """Builds a planned image from vLLM's source."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 
 from rocm_images.adapters.bake import bake
-from rocm_images.adapters.patch_changes import changes_of
+from rocm_images.adapters.patch_changes import Changes, changes_of
 from rocm_images.adapters.sources import source_tree
-from rocm_images.core.diff import Kind
 from rocm_images.core.errors import InputError
 from rocm_images.core.image import Image
 from rocm_images.core.keys import changed_inputs
-from rocm_images.core.labels import ImageFacts, base_of
+from rocm_images.core.labels import base_of
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import BuildRecord, Material
-from rocm_images.stages.build.backports import backports_targets, files_of_kind, with_patches
+from rocm_images.stages.build.backports import facts_of, stage_backports
 from rocm_images.stages.build.base_image import Base, resolve_base
 from rocm_images.stages.build.contexts import scratch_contexts
-from rocm_images.stages.build.outputs import build_record
-from rocm_images.stages.build.parts import Parts, find_parts
+from rocm_images.stages.build.outputs import build_record, just_staged
+from rocm_images.stages.build.parts import Parts, find_parts, part_tags
 from rocm_images.stages.build.targets import PartTargets
 from rocm_images.stages.workspace import Workspace
 
@@ -71,22 +70,6 @@ def _materials(image: Image, commits: Mapping[str, str]) -> tuple[Material, ...]
     )
 
 
-def _facts(image: Image, base: Base) -> ImageFacts:
-    return ImageFacts(
-        id=image.id,
-        key=image.key,
-        vllm=image.vllm,
-        rocm=image.rocm,
-        target=image.target,
-        gfx=image.gfx,
-        stack=image.stack.recipe,
-        locked=image.lock is not None,
-        extensions=image.extensions,
-        base_name=base.name,
-        base_digest=base.digest,
-    )
-
-
 def _describe(workspace: Workspace, image: Image, parts: Parts) -> str:
     work = f"build {', '.join(parts.missing)} and" if parts.missing else "build only"
     before = workspace.store.load_note(_inputs_note(image))
@@ -94,10 +77,7 @@ def _describe(workspace: Workspace, image: Image, parts: Parts) -> str:
     return f"{work} the backports layer" + (f" (changed: {', '.join(changed)})" if changed else "")
 
 
-@contextmanager
-def _planner(
-    workspace: Workspace, image: Image, parts: Parts, progress: Progress
-) -> Iterator[PartTargets]:
+def _source(workspace: Workspace, image: Image, progress: Progress) -> tuple[Path, Changes]:
     """Everything that can refuse a build happens here, before any compile."""
     tree = source_tree(workspace.settings, image.vllm, image.release.sha256, progress)
     changes = changes_of(tree, image.patches)
@@ -105,17 +85,29 @@ def _planner(
     _require_supported(
         image, patched.content if patched else (tree / "CMakeLists.txt").read_bytes()
     )
+    return tree, changes
+
+
+def _build_parts(
+    workspace: Workspace,
+    image: Image,
+    parts: Parts,
+    source: tuple[Path, Changes],
+    progress: Progress,
+) -> Mapping[str, str]:
+    """Returns the commits of the git sources that it used."""
     base = _base(workspace, image, parts)
     with scratch_contexts() as contexts:
-        yield PartTargets(workspace, image, parts, base, tree, changes, contexts, progress)
+        planner = PartTargets(workspace, image, parts, base, *source, contexts, progress)
+        bake(workspace.settings, contexts.folder, planner.all(), progress)
+    return planner.commits
 
 
 def build_shared(workspace: Workspace, image: Image, progress: Progress) -> bool:
     """Whether there was anything to build."""
     parts = find_parts(workspace.store, image, "shared")
     if parts.missing:
-        with _planner(workspace, image, parts, progress) as planner:
-            bake(workspace.settings, planner.contexts.folder, planner.all(), progress)
+        _build_parts(workspace, image, parts, _source(workspace, image, progress), progress)
     return bool(parts.missing)
 
 
@@ -125,19 +117,16 @@ def pending(workspace: Workspace, image: Image) -> str:
 
 def build(workspace: Workspace, image: Image, progress: Progress) -> BuildRecord:
     started, parts = datetime.now(UTC), find_parts(workspace.store, image)
-    with _planner(workspace, image, parts, progress) as planner:
-        progress.status(f"will {_describe(workspace, image, parts)}")
-        targets = planner.all() | backports_targets(
-            workspace,
-            planner.contexts,
-            base=planner.context_of("unpatched"),
-            site_packages=image.site_packages,
-            files=files_of_kind(planner.changes, Kind.PYTHON),
-            facts=with_patches(_facts(image, planner.base), planner.changes),
-            environment=image.environment,
-            tag=image.tag,
-        )
-        bake(workspace.settings, planner.contexts.folder, targets, progress)
+    tree, changes = _source(workspace, image, progress)
+    progress.status(f"will {_describe(workspace, image, parts)}")
+    commits: Mapping[str, str] = {}
+    if parts.missing:
+        commits = _build_parts(workspace, image, parts, (tree, changes), progress)
+    unpatched = just_staged(workspace, part_tags(image)["unpatched"])
+    base = _base(workspace, image, Parts({"unpatched": unpatched}, ()))
+    facts = facts_of(image, image.stack.recipe, base).model_copy(
+        update={"locked": image.lock is not None, "extensions": image.extensions}
+    )
+    stage_backports(workspace, image, unpatched, changes, facts, progress)
     workspace.store.save_note(_inputs_note(image), image.inputs)
-    materials = _materials(image, planner.commits)
-    return build_record(workspace, image, started, planner.base, materials)
+    return build_record(workspace, image, started, base, _materials(image, commits))

@@ -31,6 +31,13 @@ def staged_context(workspace: Workspace, tag: str, digest: str) -> str:
     return f"docker-image://{workspace.store.staging}{version}"
 
 
+def just_staged(workspace: Workspace, tag: str) -> str:
+    if digest := workspace.store.staged(tag):
+        return digest
+    problem = f"{workspace.store.staging}:{tag} is missing after its build"
+    raise UnavailableError(problem, "Check that the builder reaches this engine and registry.")
+
+
 def build_record(
     workspace: Workspace,
     image: Candidate,
@@ -39,13 +46,9 @@ def build_record(
     sources: Sequence[Material] = (),
 ) -> BuildRecord:
     """For the image that has just been staged."""
-    digest = workspace.store.staged(image.tag)
-    if not digest:
-        problem = f"{workspace.store.staging}:{image.tag} is missing after its build"
-        raise UnavailableError(problem, "Check that the builder reaches this engine and registry.")
     base_hash = base.digest.removeprefix("sha256:")
     return BuildRecord(
-        digest=digest,
+        digest=just_staged(workspace, image.tag),
         id=image.id,
         key=image.key,
         started=started,

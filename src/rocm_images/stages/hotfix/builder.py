@@ -13,12 +13,11 @@ from rocm_images.adapters.engine import LocalImage, engine_errors
 from rocm_images.adapters.registry.client import Client
 from rocm_images.adapters.registry.reference import DIGEST, parse_reference
 from rocm_images.core.errors import InputError
-from rocm_images.core.labels import ImageFacts
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import BuildRecord
 from rocm_images.core.tags import HOTFIX
 from rocm_images.stages.build import base_image
-from rocm_images.stages.build.backports import IMAGE, environment_lines, with_patches
+from rocm_images.stages.build.backports import IMAGE, environment_lines, facts_of, with_patches
 from rocm_images.stages.build.contexts import Contexts, scratch_contexts
 from rocm_images.stages.build.outputs import build_record, staged_as
 from rocm_images.stages.hotfix.base import Base
@@ -81,34 +80,19 @@ def _pinned(workspace: Workspace, image: LocalImage) -> Iterator[str]:
                 workspace.engine.client.api.remove_image(f"{repository}:{tag}", noprune=True)
 
 
-def _facts(hotfix: Hotfix) -> ImageFacts:
-    base = hotfix.base.image
-    facts = ImageFacts(
-        id=hotfix.id,
-        key=hotfix.key,
-        vllm=hotfix.vllm,
-        rocm=hotfix.rocm,
-        target=hotfix.target,
-        gfx=hotfix.gfx,
-        stack=HOTFIX,
-        base_name=base.reference,
-        base_digest=base.digest,
-    )
-    return with_patches(facts, hotfix.changes)
-
-
 def pending(workspace: Workspace, image: Hotfix) -> str:
     return f"add {', '.join(image.changes.files)} to {image.base.image.reference}"
 
 
 def build(workspace: Workspace, image: Hotfix, progress: Progress) -> BuildRecord:
     started, base = datetime.now(UTC), image.base.image
+    origin = base_image.Base(base.reference, base.digest)
     with scratch_contexts() as contexts, _pinned(workspace, base) as name:
         target: Target = {
             "context": _context(contexts, image),
             "contexts": {"base": f"docker-image://{name}"},
-            "labels": _facts(image).to_labels(),
+            "labels": with_patches(facts_of(image, HOTFIX, origin), image.changes).to_labels(),
             **staged_as(workspace, image.tag),
         }
         bake(workspace.settings, contexts.folder, {IMAGE: target}, progress)
-    return build_record(workspace, image, started, base_image.Base(base.reference, base.digest))
+    return build_record(workspace, image, started, origin)
