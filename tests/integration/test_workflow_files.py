@@ -1,10 +1,15 @@
+"""The workflows as written, against a real registry. test_fleet_release.py has the real image."""
+
+import shutil
 import subprocess
 
 import pytest
 
-from support import staging
-from support.projects import CHECKOUT
-from support.workflows import commands
+from rocm_images.adapters.registry.client import Client
+from rocm_images.stages.build.parts import part_tags
+from support import staging, tiny
+from support.projects import CHECKOUT, one_line_diff
+from support.workflows import NO_ENGINE, Actions
 
 
 @pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline", ".github"]])
@@ -13,49 +18,102 @@ def test_the_workflows_pass_their_linters(linter):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_only_unpublished_images_get_jobs_and_a_skipped_smoke_job_publishes_nothing(
-    cli, project, registry, tmp_path, monkeypatch
-):
-    """The images and their records are stand-ins; the registry and the commands are real."""
-    monkeypatch.chdir(project.root)
+@pytest.fixture
+def stand_in(project, registry, tmp_path):
+    """Stages a stand-in for a ROCm image, so that no job has anything to build."""
     workspace = staging.workspace_for(registry, tmp_path)
-    tested, skipped = (
-        project.images()[f"v0.30.0-rocm10.0.0-{gfx}"] for gfx in ("gfx942", "gfx950")
-    )
-    staging.stage(workspace, tested)
-    staging.stage(workspace, skipped, records=staging.untested_records)
 
-    def run(workflow, job, only):
-        values = {"vars.REGISTRY": registry, "inputs.only": only, "inputs.only || '*'": only}
-        (arguments,) = commands(workflow, job, values)
-        return cli(*arguments)
+    def stage(identifier, records=staging.passing_records):
+        image = project.images()[identifier]
+        parts = Client().repository(workspace.store.staging)
+        staging.push_image(parts, part_tags(image)["shared"], {})
+        staging.stage(workspace, image, records=records)
+        return image
 
-    both = f"{tested.id},{skipped.id}"
-    assert len(run("release.yml", "plan", both).json["batches"]) == 2
-    assert run("images.yml", "publish", both).code == 3
-    assert [batch["only"] for batch in run("release.yml", "plan", both).json["batches"]] == [
-        skipped.id
+    return stage
+
+
+def immutable_tags(registry, *images):
+    return [image.id for image in images if Client().resolve(f"{registry}:{image.tag}")]
+
+
+def test_a_failure_or_a_missing_runner_blocks_only_its_own_target(project, registry, stand_in):
+    def failing(image, digest):
+        return [
+            *staging.untested_records(image, digest),
+            staging.smoke_record(
+                image,
+                digest,
+                verdict="failed",
+                scenarios=[
+                    staging.ScenarioResult(name=name, digest=version, status="failed")
+                    for name, version in image.required[image.target].items()
+                ],
+            ),
+        ]
+
+    failed = stand_in("v0.30.0-rocm10.0.0-gfx90a", failing)
+    tested = stand_in("v0.30.0-rocm10.0.0-gfx942")
+    unserved = stand_in("v0.30.0-rocm10.0.0-gfx950", staging.untested_records)
+    actions = Actions(project.root, registry, lambda on: None if "gfx950" in on else NO_ENGINE)
+    actions.run("release.yml", "workflow_dispatch", only="v0.30.0-*-gfx9*")
+    assert immutable_tags(registry, failed, tested, unserved) == [tested.id]
+    assert actions.story == [
+        *[("plan", 0), ("build", 0)],
+        *[("build", 0), ("inspect", 0), ("smoke", 1), ("publish", 1), ("catalog", 0)],
+        *[("build", 0), ("inspect", 0), ("smoke", 0), ("publish", 0), ("catalog", 0)],
+        *[("build", 0), ("inspect", 0), ("publish", 3), ("catalog", 0)],
     ]
-    nothing = run("release.yml", "plan", tested.id).json
-    assert (nothing["any"], nothing["stacks"], nothing["batches"]) == (False, [], [])
+    assert "This result stands" in actions.steps[4].output
+    assert tested.tag in (project.root / "site" / "index.json").read_text()
+
+    again = Actions(project.root, registry, lambda _: NO_ENGINE)
+    results = again.run("release.yml", "workflow_dispatch", only=tested.id)
+    assert again.story == [("plan", 0)]
+    assert (results["stack"], results["images"]) == ("skipped", "skipped")
 
 
-def test_a_runner_answers_only_for_its_own_target_of_a_family(
-    cli, project, registry, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(project.root)
-    family = project.images()["v0.35.0-rocm10.1.0-rdna"]
-
+def test_a_runner_answers_only_for_its_own_target_of_a_family(project, registry, stand_in):
     def tested_on_one(image, digest):
         return [*staging.untested_records(image, digest), staging.smoke_record(image, digest)]
 
-    staging.stage(staging.workspace_for(registry, tmp_path), family, records=tested_on_one)
+    family = stand_in("v0.35.0-rocm10.1.0-rdna", tested_on_one)
+    actions = Actions(project.root, registry, lambda _: NO_ENGINE)
+    actions.run("release.yml", "workflow_dispatch", only=family.id)
+    codes = {step.environment["TARGET"]: step.code for step in actions.steps if step.job == "smoke"}
+    assert codes == dict.fromkeys(family.gfx, 3) | {"gfx1100": 0}
+    assert "gfx1100" not in (project.root / "smoke.xml").read_text()
+    assert immutable_tags(registry, family) == []
 
-    def run(job, target=""):
-        values = {"vars.REGISTRY": registry, "inputs.only": family.id, "matrix.job.target": target}
-        (arguments,) = commands("images.yml", job, values)
-        return cli(*arguments).code
 
-    assert run("smoke", "gfx1100") == 0
-    assert "gfx1201" not in (project.root / "smoke.xml").read_text()
-    assert [run("smoke", "gfx1201"), run("smoke", "gfx942"), run("publish")] == [3, 2, 3]
+def test_a_runner_cannot_answer_for_an_image_of_another_target(cli, project, registry, stand_in):
+    image = stand_in("v0.30.0-rocm10.0.0-gfx950", staging.untested_records)
+    flags = ["--matrix", project.matrix, "--registry", registry, "--only", image.id]
+    assert cli("smoke", "--target", "gfx942", *flags).code == 2
+
+
+def test_a_build_that_fails_inspection_reaches_no_gpu_and_no_publisher(registry, tmp_path):
+    project = tiny.tiny_project(tmp_path / "tiny", tmp_path / "cache")
+    actions = Actions(project.root, registry, lambda on: {} if "builder" in on else NO_ENGINE)
+    assert actions.run("release.yml")["images"] == "failure"
+    assert actions.story == [("plan", 0), ("build", 0), ("build", 0), ("inspect", 1)]
+    assert "will build kernels, unpatched and the backports layer" in actions.steps[2].output
+    assert Client().repository(registry).tags() == []
+
+
+def test_a_pull_request_is_told_what_it_rebuilds(tmp_path):
+    project = tiny.tiny_project(tmp_path / "tiny", tmp_path / "cache")
+    shutil.move(shutil.copytree(project.root, tmp_path / "base"), project.root)
+    project.add_patch("0001-a", one_line_diff("vllm/greeting.py", "TEXT = 'old'", "TEXT = 'new'"))
+    actions = Actions(project.root, "", lambda _: NO_ENGINE)
+    actions.run("pull-request.yml", "pull_request")
+    assert actions.story == [("patches", 0), ("plan", 0)]
+    assert "python-layer" in actions.steps[1].summary
+
+
+def test_the_schedule_looks_for_newer_releases_even_with_no_registry(tmp_path):
+    project = tiny.tiny_project(tmp_path / "tiny", tmp_path / "cache")
+    with tiny.source_index(tmp_path / "index") as (url, _):
+        actions = Actions(project.root, "", lambda _: NO_ENGINE | {"ROCM_IMAGES_PYPI_INDEX": url})
+        actions.run("release.yml", "schedule")
+    assert actions.story == [("outdated", 0)]

@@ -1,30 +1,155 @@
-"""Reads the workflows' own `rocm-images` commands, so that tests can run them as written."""
+"""Runs the workflows' own `rocm-images` steps, in their order and under their conditions.
 
+This stands in for GitHub Actions. It knows only the syntax that these workflows use, and passes
+over `uses` steps and `make`.
+"""
+
+import json
+import os
 import re
-import shlex
-from string import Template
+import subprocess
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from pathlib import Path
 
 import yaml
 
 from support.projects import CHECKOUT
 
 WORKFLOWS = CHECKOUT / ".github" / "workflows"
+NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent"}
+
+_TOKEN = re.compile(r"'[^']*'|&&|\|\||!=|!|[a-z]+(?:\.[\w-]+)+")
+_OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
 
 
 def load(name):
     return yaml.safe_load((WORKFLOWS / name).read_text())
 
 
-def commands(workflow, job, expressions):
-    """The job's arguments to rocm-images. `expressions` stands in for GitHub's `${{ }}` values."""
-    definition = load(workflow)
-    for step in definition["jobs"][job]["steps"]:
-        program, *words = shlex.split(step.get("run", "-"))
-        if program == "rocm-images":
-            variables = {
-                name: expressions[re.fullmatch(r"\$\{\{ (.*) \}\}", value)[1]]
-                for name, value in (definition.get("env", {}) | step.get("env", {})).items()
+def _evaluate(text, context, succeeded=True):
+    def look_up(path):
+        value = context
+        for name in path.split("."):
+            value = value.get(name, "") if value else ""
+        return value
+
+    def as_python(token):
+        return f"look_up({token!r})" if token[0].isalpha() else _OPERATORS.get(token, token)
+
+    if not (expression := re.fullmatch(r"\$\{\{ (.*) \}\}", str(text))):
+        return text
+    functions = {
+        "look_up": look_up,
+        "fromJSON": json.loads,
+        "toJSON": json.dumps,
+        "contains": lambda whole, part: part in whole,
+        "success": lambda: succeeded,
+        "failure": lambda: not succeeded,
+        "cancelled": lambda: False,
+    }
+    return eval(_TOKEN.sub(lambda token: as_python(token[0]), expression[1]).strip(), functions)
+
+
+def _evaluate_each(mapping, context):
+    return {name: _evaluate(value, context) for name, value in mapping.items()}
+
+
+def _is_due(job_or_step, context, succeeded):
+    condition = job_or_step.get("if", "${{ True }}")
+    judges_status = re.search(r"(success|failure|cancelled)\(\)", condition)
+    return (succeeded or judges_status) and _evaluate(condition, context, succeeded)
+
+
+def _matrix_entries(job, context):
+    if "strategy" not in job:
+        return [{}]
+    assert job["strategy"]["fail-fast"] is False
+    ((name, values),) = _evaluate_each(job["strategy"]["matrix"], context).items()
+    assert 0 < len(values) <= 256, "GitHub refuses such a matrix"
+    return [{name: value} for value in values]
+
+
+@dataclass
+class Step:
+    job: str
+    command: str
+    environment: dict = field(repr=False)
+    code: int
+    output: str
+    summary: str
+
+
+@dataclass
+class Actions:
+    checkout: Path
+    registry: str
+    runners: object
+    """From a job's labels to its machine's variables, or to None if no runner has them."""
+    steps: list = field(default_factory=list)
+
+    @property
+    def story(self):
+        return [(step.command.split()[1], step.code) for step in self.steps]
+
+    def run(self, workflow, event="push", **inputs):
+        """Returns each job's result."""
+        definition, finished = load(workflow), {}
+        needs = {name: job.get("needs", []) for name, job in definition["jobs"].items()}
+        needs = {name: [n] if isinstance(n, str) else n for name, n in needs.items()}
+        for name in TopologicalSorter(needs).static_order():
+            job, needed = definition["jobs"][name], {n: finished[n] for n in needs[name]}
+            context = {
+                "vars": {"REGISTRY": self.registry},
+                "github": {"event_name": event},
+                "inputs": inputs,
+                "needs": needed,
+                "steps": defaultdict(dict),
             }
-            arguments = [Template(word).substitute(variables) for word in words]
-            registry = variables.get("ROCM_IMAGES_REGISTRY")
-            yield [*arguments, "--registry", registry] if registry else arguments
+            if not _is_due(job, context, all(n["result"] == "success" for n in needed.values())):
+                finished[name] = {"result": "skipped"}
+                continue
+            passed = [
+                self._job(name, job, definition.get("env", {}), context | {"matrix": entry})
+                for entry in _matrix_entries(job, context)
+            ]
+            outputs = _evaluate_each(job.get("outputs", {}), context)
+            finished[name] = {"result": "success" if all(passed) else "failure", "outputs": outputs}
+        return {name: job["result"] for name, job in finished.items()}
+
+    def _job(self, name, job, shared_variables, context):
+        if "uses" in job:
+            inputs = _evaluate_each(job["with"], context)
+            results = self.run(Path(job["uses"]).name, context["github"]["event_name"], **inputs)
+            return "failure" not in results.values()
+        machine = self.runners(_evaluate(job["runs-on"], context))
+        if machine is None:
+            return False
+        succeeded = True
+        with tempfile.TemporaryDirectory() as temp:
+            for step in job["steps"]:
+                ours = step.get("run", "").startswith("rocm-images ")
+                if ours and _is_due(step, context, succeeded):
+                    variables = _evaluate_each(shared_variables | step.get("env", {}), context)
+                    done, outputs = self._step(name, step["run"], machine | variables, Path(temp))
+                    context["steps"][step.get("id")]["outputs"] = outputs
+                    succeeded &= done.code == 0
+        return succeeded
+
+    def _step(self, job, command, variables, temp):
+        files = {"GITHUB_OUTPUT": temp / "output", "GITHUB_STEP_SUMMARY": temp / "summary"}
+        for path in files.values():
+            path.write_text("")
+        done = subprocess.run(
+            ["bash", "-e", "-c", command],
+            cwd=self.checkout,
+            env=os.environ | variables | files | {"ROCM_IMAGES_STATE": temp / "state"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        outputs, summary = (path.read_text() for path in files.values())
+        self.steps.append(Step(job, command, variables, done.returncode, done.stdout, summary))
+        return self.steps[-1], dict(line.split("=", 1) for line in outputs.splitlines())
