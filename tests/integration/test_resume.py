@@ -58,3 +58,18 @@ def test_a_full_disk_under_one_image_does_not_stop_the_next(workspace):
         ("not-tested", ["build"]),
         ("published", ["publish"]),
     ]
+
+
+def test_the_smoke_command_retries_a_failure_only_when_told_to(cli, project, workspace, registry):
+    image = project.images()["v0.23.0-rocm7.14.1-gfx1100"]
+    staging.stage(workspace, image, records=staging.failed_records)
+    smoke = ["smoke", "--json", "--dry-run", "--only", image.id, "--registry", registry]
+    assert cli(*smoke).json["images"][0]["ran"] == []
+    assert cli(*smoke, "--retry-failed").json["images"][0]["ran"] == ["smoke"]
+    assert cli("smoke", "some-image", "--retry-failed").code == 2
+
+
+def test_a_typo_in_a_scenario_is_reported_before_any_build(cli, project, registry):
+    project.edit("description:", "descripton:", "smoke_tests/scenarios/repeat.yaml")
+    ran = cli("release", "--only", "*cpu", "--matrix", project.matrix, "--registry", registry)
+    assert (ran.code, "descripton" in ran.err, "build:" in ran.err) == (2, True, False)

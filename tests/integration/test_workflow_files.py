@@ -38,21 +38,7 @@ def immutable_tags(registry, *images):
 
 
 def test_a_failure_or_a_missing_runner_blocks_only_its_own_target(project, registry, stand_in):
-    def failing(image, digest):
-        return [
-            *staging.untested_records(image, digest),
-            staging.smoke_record(
-                image,
-                digest,
-                verdict="failed",
-                scenarios=[
-                    staging.ScenarioResult(name=name, digest=version, status="failed")
-                    for name, version in image.required[image.target].items()
-                ],
-            ),
-        ]
-
-    failed = stand_in("v0.30.0-rocm10.0.0-gfx90a", failing)
+    failed = stand_in("v0.30.0-rocm10.0.0-gfx90a", staging.failed_records)
     tested = stand_in("v0.30.0-rocm10.0.0-gfx942")
     unserved = stand_in("v0.30.0-rocm10.0.0-gfx950", staging.untested_records)
     actions = Actions(project.root, registry, lambda on: None if "gfx950" in on else NO_ENGINE)

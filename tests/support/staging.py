@@ -197,6 +197,14 @@ def untested_records(image, digest):
     return [build_record(image, digest), inspect_record(image, digest)]
 
 
+def failed_records(image, digest):
+    """Each required scenario failed as it is today, so the failure stands."""
+    required = image.required[image.test_targets[0]].items()
+    results = [ScenarioResult(name=n, digest=version, status="failed") for n, version in required]
+    smoke = smoke_record(image, digest, verdict="failed", scenarios=results)
+    return [*untested_records(image, digest), smoke]
+
+
 def publish_from_afar(registry, folder, image, digest, **options):
     """As another machine would, with no engine, no project and no records of its own."""
     settings = Settings(cache=folder / "afar", state=folder / "afar", registry=registry)

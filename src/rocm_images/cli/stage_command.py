@@ -81,11 +81,6 @@ def run_stages(
         sign_key=getattr(args, "sign_key", None),
         target=getattr(args, "target", None) if list(stages) == ["smoke"] else None,
     )
-    if "smoke" in stages:
-        from rocm_images.stages.smoke import load_scenarios
-
-        # A typo in a scenario should not wait for the end of a compile.
-        load_scenarios(workspace.project)
     with Reporter(workspace.settings.state) as reporter:
         results = release.run(workspace, images, stages, reporter, chosen, builder)
     github.add_summary(", ".join(stages).capitalize(), _HEADINGS, map(_row, results))

@@ -1,7 +1,7 @@
 """Takes images through the stages. Work that a record vouches for is not done again."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -194,6 +194,8 @@ class _Journey:
                 progress,
                 allow_untested=options.allow_untested,
                 sign_key=options.sign_key,
+                # Hours of testing give another machine time to record a failure.
+                records=() if self.result.ran else self.records,
             )
         self.result.ran += ["publish"] if publication.changed else []
         self.result.status, self.result.tags = publication.status, publication.tags
@@ -220,13 +222,37 @@ class _Journey:
         steps = [work if stage == "build" else stage for stage in result.ran]
         result.notes.insert(0, f"would {', then '.join(steps)}" if steps else "nothing to do")
 
+    @property
+    def awaits_tests(self) -> bool:
+        return not self._inspection().passed or any(map(self._needs_smoke, self.image.test_targets))
+
+    def prepare(self) -> None:
+        if isinstance(self.image, Image):
+            self.image.require_fresh_lock()
+        if not self.options.dry_run:
+            self.locate()
+
     def travel(self, stages: Sequence[str]) -> None:
-        self.locate()
-        if self.result.digest and "publish" in stages and withdrawal(self.workspace, self.digest):
+        digest = self.result.digest
+        if (
+            digest
+            and "publish" in stages
+            and self.awaits_tests
+            and withdrawal(self.workspace, digest)
+        ):
             # Publishing refuses it with the reason, so no test time is spent on it.
             stages = ["publish"]
         for stage in stages:
             getattr(self, stage)()
+
+    @contextmanager
+    def keeping_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (RocmImagesError, OSError) as caught:
+            error = as_reported(caught)
+            self.result.status, self.result.error = _status(error), error
+            self.reporter.failure(self.image.id, error)
 
 
 def _status(error: RocmImagesError) -> str:
@@ -245,16 +271,20 @@ def run(
 ) -> list[ImageResult]:
     """An image's failure ends that image's run and no other."""
     results = []
+    scenarios_unread = "smoke" in stages
     for image in images:
-        result = ImageResult(image.id)
-        journey = _Journey(workspace, image, reporter, options, builder, result)
-        try:
-            if isinstance(image, Image):
-                image.require_fresh_lock()
+        journey = _Journey(workspace, image, reporter, options, builder, ImageResult(image.id))
+        results.append(journey.result)
+        with journey.keeping_errors():
+            journey.prepare()
+        if journey.result.error:
+            continue
+        # A typo in a scenario must not wait for the end of a compile. Reading them is slow, though.
+        if scenarios_unread and journey.awaits_tests:
+            from rocm_images.stages.smoke import load_scenarios
+
+            load_scenarios(workspace.project)
+            scenarios_unread = False
+        with journey.keeping_errors():
             (journey.rehearse if options.dry_run else journey.travel)(stages)
-        except (RocmImagesError, OSError) as caught:
-            error = as_reported(caught)
-            result.status, result.error = _status(error), error
-            reporter.failure(image.id, error)
-        results.append(result)
     return results

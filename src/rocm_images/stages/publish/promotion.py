@@ -108,8 +108,12 @@ def publish(
     *,
     allow_untested: bool = False,
     sign_key: str | None = None,
+    records: Sequence[Record] = (),
 ) -> Publication:
-    """Safe to interrupt and to repeat: each step looks first, and writes only what is missing."""
+    """Safe to interrupt and to repeat: each step looks first, and writes only what is missing.
+
+    `records` spares a second read to a caller that has only just read them.
+    """
     store = workspace.store
     signer = Signer(workspace, sign_key) if sign_key else None
     published = PublishedImage(store, digest)
@@ -118,7 +122,7 @@ def publish(
             f"{image.id} ({digest}) was withdrawn on {withdrawn.time:%Y-%m-%d}: {withdrawn.reason}",
             "A withdrawal is final. Fix the cause: a new patch, pin or recipe gives a new key.",
         )
-    records = workspace.records(image, digest)
+    records = records or workspace.records(image, digest)
     failures = _standing_failures(store, image, digest, records)
     verdict = _admit(image, digest, [*records, *failures], allow_untested)
     tag = image.tag if verdict.passed else image.untested_tag
