@@ -36,4 +36,4 @@ ENV VLLM_TARGET_DEVICE=cpu CMAKE_PREFIX_PATH=/opt/vllm FETCHCONTENT_SOURCE_DIR_O
 
 # No device packages, but BuildKit does not accept an empty stage as a context.
 FROM scratch AS device
-WORKDIR /opt/vllm
+WORKDIR /opt
