@@ -264,4 +264,4 @@ def test_after_the_shared_parts_only_the_targets_own_are_left(cli, project, regi
     assert cli("build", "--shared", *flags).json["images"][0]["ran"] == ["share"]
     assert cli("build", "--shared", *flags).json["images"][0]["ran"] == []
     detail = cli("build", "--dry-run", *flags).json["images"][0]["detail"]
-    assert detail == "would build kernels, unpatched and the backports layer"
+    assert detail == "would build device, kernels, unpatched and the backports layer"

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from rocm_images.core.lock import lock_inputs
+from support import tiny
 from support.amd_index import AmdRelease, Index, private_mirror, write_amd_index
+from support.projects import one_line_diff
 from support.services import serve_folder
 from support.stack_site import KERNEL_TARGETS, SITE_PACKAGES, stack_site
 
@@ -74,13 +76,18 @@ def dependency(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def built(site, stack, dependency):
+def three_targets(site, stack, dependency):
     images = [
         {"targets": ["gfx90a", "gfx1100"]},
         {"targets": ["gfx942"], "components": ["aiter", "flash-attention"]},
     ]
     requirements = "einops\nsetuptools<80\n" + dependency("modest", "torch>=2", "triton", "amdsmi")
-    build = site.build(site.project(stack, images, requirements))
+    return lambda: site.project(stack, images, requirements)
+
+
+@pytest.fixture(scope="module")
+def built(site, three_targets):
+    build = site.build(three_targets())
     assert build.code == 0, build.output
     return build
 
@@ -206,6 +213,17 @@ def test_components_are_built_for_the_target_and_leave_one_version_of_each_packa
     assert aiter["torch"] == "2.13.0+rocm10.1.0"
     assert aiter["PREBUILD_KERNELS"] == aiter["AITER_USE_SYSTEM_TRITON"] == "1"
     assert flash_attention["FLASH_ATTENTION_TRITON_AMD_ENABLE"] is None
+
+
+def test_a_kernel_patch_takes_the_components_from_the_registry(site, three_targets, built):
+    project, answer = three_targets(), tiny.SOURCE["csrc/answer.cpp"].strip()
+    project.edit("format: 1", "format: 1\npatch_sets: [backports]")
+    project.add_patch("0001-k", one_line_diff("csrc/answer.cpp", answer, answer.replace("1", "2")))
+    build = site.build(project, "*gfx942")
+    assert "will build kernels, unpatched and" in build.output
+    assert "aiter-wheel" not in build.output
+    before, after = (site.layers(each.digests["gfx942"]) for each in (built, build))
+    assert (after[:-1], after[-1] != before[-1]) == (before[:-1], True)
 
 
 def test_only_an_image_with_aiter_gets_what_its_compiler_needs(paths):

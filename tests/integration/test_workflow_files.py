@@ -83,7 +83,7 @@ def test_a_build_that_fails_inspection_reaches_no_gpu_and_no_publisher(registry,
     actions = Actions(project.root, registry, lambda on: {} if "builder" in on else NO_ENGINE)
     assert actions.run("release.yml")["images"] == "failure"
     assert actions.story == [("plan", 0), ("build", 0), ("build", 0), ("inspect", 1)]
-    assert "will build kernels, unpatched and the backports layer" in actions.steps[2].output
+    assert "will build device, kernels, unpatched and" in actions.steps[2].output
     assert Client().repository(registry).tags() == []
 
 

@@ -99,6 +99,7 @@ def changed_keys(project, change, image=OLD):
     return {key for key in PART_INPUTS if getattr(before, key) != getattr(after, key)}
 
 
+WITHOUT_VLLM = {"stack_key", "device_key"}
 COMPILED = {"key", "unpatched_key", "kernel_key"}
 
 
@@ -117,6 +118,14 @@ def test_a_patch_changes_only_the_keys_of_what_it_feeds(project, path, expected)
     assert changed_keys(project, lambda: project.add_patch("0900-x", diff)) == expected
 
 
+def test_another_aiter_changes_the_device_packages_and_no_kernel(project):
+    def change():
+        project.edit("revision: v0.1.13.post1", "revision: v0.1.14")
+
+    changed = changed_keys(project, change, "v0.23.0-rocm7.14.1-gfx942")
+    assert changed == {"key", "unpatched_key", "device_key"}
+
+
 def test_the_python_half_of_a_kernel_patch_does_not_recompile(project):
     kernel = one_line_diff("csrc/a.cu", "a", "b")
     project.add_patch("0900-x", kernel)
@@ -128,14 +137,14 @@ def test_the_python_half_of_a_kernel_patch_does_not_recompile(project):
     ("file", "old", "new", "expected"),
     [
         ("matrix.yaml", "torch: 2.11.0", "torch: 2.12.0", set(PART_INPUTS)),
-        ("matrix.yaml", "sha256: 7602", "sha256: 8602", set(PART_INPUTS) - {"stack_key"}),
+        ("matrix.yaml", "sha256: 7602", "sha256: 8602", set(PART_INPUTS) - WITHOUT_VLLM),
         ("matrix.yaml", "HSA_NO_SCRATCH_RECLAIM: 1", "HSA_NO_SCRATCH_RECLAIM: 0", {"key"}),
         ("matrix.yaml", "components: [aiter]", "extensions: [_moe_C]", COMPILED),
         ("matrix.yaml", "torch: 2.13.0", "torch: 2.14.0", set()),
         ("matrix.yaml", "Radeon RX 7900 GRE", "Radeon RX 7900 M", set()),
         ("images/stacks/rocm/Dockerfile", "FROM", "#\nFROM", set(PART_INPUTS)),
         ("images/common/with-site", "set -eu", "set -eux", set(PART_INPUTS)),
-        ("images/vllm/compile-kernels", "Release", "Debug", set(PART_INPUTS) - {"stack_key"}),
+        ("images/vllm/compile-kernels", "Release", "Debug", set(PART_INPUTS) - WITHOUT_VLLM),
         ("images/stacks/cpu/Dockerfile", "FROM", "#\nFROM", set()),
     ],
 )

@@ -62,6 +62,7 @@ class Image(Candidate):
     lock_is_stale: bool
     stack_key: str
     shared_key: str
+    device_key: str
     kernel_key: str
     unpatched_key: str
 

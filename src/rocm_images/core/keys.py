@@ -10,11 +10,13 @@ from rocm_images.core.project import Files
 _STACK = ("stack", "stack recipe", "stack lock")
 _SHARED = (*_STACK, "source", "vllm recipe", "dependencies", "packaging patches")
 _KERNELS = (*_STACK, "source", "vllm recipe", "gfx", "extensions", "kernel patches")
+_DEVICE = (*_STACK, "gfx", "components")
 _UNPATCHED = (*_SHARED, *_KERNELS, "components")
 
 PART_INPUTS = {
     "stack_key": _STACK,
     "shared_key": _SHARED,
+    "device_key": _DEVICE,
     "kernel_key": _KERNELS,
     "unpatched_key": _UNPATCHED,
     "key": (*_UNPATCHED, "id", "environment", "patches"),

@@ -8,8 +8,9 @@ from rocm_images.core.hashing import fingerprint
 from rocm_images.core.image import Image
 
 _NEEDS = {
-    "unpatched": ("shared", "kernels", "runtime", "toolchain"),
+    "unpatched": ("shared", "device", "kernels"),
     "shared": ("runtime", "toolchain"),
+    "device": ("runtime", "toolchain"),
     "kernels": ("toolchain",),
     "toolchain": ("runtime",),
     "runtime": (),
@@ -21,6 +22,7 @@ def part_tags(image: Image) -> dict[str, str]:
         "runtime": image.stack_key,
         "toolchain": image.stack_key,
         "shared": image.shared_key,
+        "device": image.device_key,
         "kernels": image.kernel_key,
         "unpatched": image.unpatched_key,
     }

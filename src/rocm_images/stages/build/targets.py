@@ -163,13 +163,15 @@ class PartTargets:
                 return {part: self._stack(part, self._from("runtime"), {})}
             case "shared":
                 return {part: self._shared()}
+            case "device":
+                return {part: self._device()}
             case "kernels":
                 results = {
                     s: self._stage("vllm", s, self._from("compile"), {}) for s in (part, "ccache")
                 }
                 return {"compile": self._compile(), **results}
         layers = self._from("shared", "device", "kernels")
-        return {"device": self._device(), part: self._stage("vllm", part, layers, {})}
+        return {part: self._stage("vllm", part, layers, {})}
 
     def all(self) -> dict[str, Target]:
         targets: dict[str, Target] = {}
