@@ -2,7 +2,7 @@
 RUN := scripts/workbench run
 VENV := .venv/bin
 
-.PHONY: release test lint test-release test-hip schema env stop
+.PHONY: release test lint test-release test-fleet test-hip bench schema env stop
 
 release:
 	@$(RUN) rocm-images release $(ARGS)
@@ -24,8 +24,15 @@ test-release:
 	$(RUN) rocm-images release --only "*-cpu"
 	$(RUN) pytest -m release $(ARGS)
 
+test-fleet:
+	$(RUN) rocm-images build --only "*-cpu"
+	$(RUN) pytest -m fleet $(ARGS)
+
 test-hip:
 	$(RUN) pytest -m hip $(ARGS)
+
+bench:
+	@$(RUN) python benchmarks/rebuild_speed.py $(ARGS)
 
 schema:
 	@scripts/workbench venv

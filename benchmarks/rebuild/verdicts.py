@@ -1,0 +1,53 @@
+"""Holds the figures against the targets."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+
+class Verdict(NamedTuple):
+    target: str
+    measured: str
+    met: bool
+
+
+def _of_builds(figures: Mapping[str, Any]) -> Iterator[Verdict]:
+    python = figures["python_backport"]
+    ours, size = python["ours_s"], python["new_bytes"]
+    for name, key, factor in (("plain", "plain_s", 20), ("two-step", "two_step_s", 3)):
+        measured = f"{python[key] / ours:.0f} times: {ours:.1f} s against {python[key]:.1f} s"
+        target = f"Python backport: {factor} times faster than {name}"
+        yield Verdict(target, measured, python[key] >= factor * ours)
+    yield Verdict("Python backport: at most 200 KB", f"{size / 1000:.0f} KB", size <= 200_000)
+    empty = figures["python_backport_empty_builder"]
+    yield Verdict(
+        "The same on an empty builder: no compile, no layer",
+        f"{empty['compiled']} files, {empty['layers_downloaded']} layers, {empty['ours_s']:.1f} s",
+        empty["compiled"] == empty["layers_downloaded"] == 0,
+    )
+    kernel = figures["kernel_file_empty_builder"]
+    yield Verdict(
+        "Kernel file on an empty builder: only it compiles",
+        f"{kernel['compiled']} compiled, {kernel['reused']} reused, {kernel['ours_s']:.0f} s",
+        kernel["compiled"] == 1,
+    )
+    ours, plain = figures["cold"]["ours_s"], figures["cold"]["plain_s"]
+    measured = f"{ours / plain - 1:+.0%}: {ours:.0f} s against {plain:.0f} s"
+    yield Verdict("Cold: within 10% of plain", measured, ours <= 1.1 * plain)
+    same = figures["reproducible"]["same_digest"]
+    yield Verdict("Two cold builds: one digest", "the same" if same else "they differ", same)
+
+
+def _of_commands(figures: Mapping[str, Any]) -> Iterator[Verdict]:
+    nothing = figures["nothing"]
+    measured = "{ours_s:.2f} s for {images} images, {requests} requests".format(**nothing)
+    yield Verdict("Nothing changed: under 2 s", measured, nothing["ours_s"] < 2)
+    small, large = figures["plan"]["images_1000_s"], figures["plan"]["images_10000_s"]
+    yield Verdict("plan, 1,000 images: under 1 s", f"{small:.2f} s", small < 1)
+    measured = f"{large:.2f} s, {large / small:.1f} times as long"
+    yield Verdict("plan, 10,000 images: linear", measured, large <= 10 * small)
+    seconds = figures["help"]["ours_s"]
+    yield Verdict("--help: under 0.3 s", f"{seconds:.2f} s", seconds < 0.3)
+
+
+def verdicts(figures: Mapping[str, Any]) -> list[Verdict]:
+    return [*(_of_builds(figures) if "cold" in figures else ()), *_of_commands(figures)]
