@@ -95,9 +95,12 @@ def measure(folder: Path) -> Figures:
         with _on_an_empty_engine(folder):
             second_cold = again.build("cold")
         with _on_an_empty_engine(folder):
+            second_plain = enter(Baseline, "plain-again").build("cold")
+        with _on_an_empty_engine(folder):
             on_empty = _empty_builder(ours, cold)
         differing = differences(cold.reference, second_cold.reference)
-    both = [cold.seconds, second_cold.seconds]
+    ours_runs = [cold.seconds, second_cold.seconds]
+    plain_runs = [plain_cold.seconds, second_plain.seconds]
     return {
         "python_backport": {
             "ours_s": ours_s,
@@ -108,6 +111,11 @@ def measure(folder: Path) -> Figures:
             "two_step_new_bytes": two_step_bytes,
         },
         **on_empty,
-        "cold": {"ours_s": statistics.mean(both), "plain_s": plain_cold.seconds, "runs_s": both},
+        "cold": {
+            "ours_s": statistics.mean(ours_runs),
+            "plain_s": statistics.mean(plain_runs),
+            "ours_runs_s": ours_runs,
+            "plain_runs_s": plain_runs,
+        },
         "reproducible": {"same_digest": not differing, "differences": differing},
     }

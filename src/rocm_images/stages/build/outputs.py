@@ -17,11 +17,11 @@ def staged_as(workspace: Workspace, tag: str) -> Target:
     if settings.builder not in (None, "default") and not settings.registry:
         problem = f"the builder '{settings.builder}' cannot exchange images with the local engine"
         raise InputError(problem, "Pass --registry too.")
-    # The engine unpacks an image when it first runs it, and most parts never run.
+    # Most parts never run. Docker 28 ignores unpack=false for any image that it stores.
     output = "type=image,compression=zstd,oci-mediatypes=true,unpack=false"
     return {
         "tags": [f"{workspace.store.staging}:{tag}"],
-        "output": [output + (",push=true" if settings.registry else "")],
+        "output": [output + (",push=true,store=false" if settings.registry else "")],
     }
 
 
