@@ -79,11 +79,13 @@ def measure(folder: Path) -> Figures:
     with ExitStack() as servers:
 
         def enter(kind: type[Kind], name: str) -> Kind:
-            host = servers.enter_context(services.real_registry(folder / name / "registry"))
-            return kind(name, folder / name, f"{host}/vllm")
+            own = Path(tempfile.mkdtemp(prefix=name, dir=folder))
+            host = servers.enter_context(services.real_registry(own / "registry"))
+            return kind(name, own, f"{host}/vllm")
 
-        ours, again = enter(Ours, "ours"), enter(Ours, "ours-again")
-        plain, two_step = enter(Baseline, "plain"), enter(Baseline, "two-step")
+        ours, ours_again = enter(Ours, "ours"), enter(Ours, "ours")
+        plain, plain_again = enter(Baseline, "plain"), enter(Baseline, "plain")
+        two_step = enter(Baseline, "two-step")
         with _on_an_empty_engine(folder):
             cold = ours.build("cold")
             ours_s, new_bytes = _python_backport(ours, cold, _QUICK_RUNS)
@@ -93,9 +95,9 @@ def measure(folder: Path) -> Figures:
             warm = two_step.build("warming up")
             two_step_s, two_step_bytes = _python_backport(two_step, warm, _QUICK_RUNS)
         with _on_an_empty_engine(folder):
-            second_cold = again.build("cold")
+            second_cold = ours_again.build("cold")
         with _on_an_empty_engine(folder):
-            second_plain = enter(Baseline, "plain-again").build("cold")
+            second_plain = plain_again.build("cold")
         with _on_an_empty_engine(folder):
             on_empty = _empty_builder(ours, cold)
         differing = differences(cold.reference, second_cold.reference)
