@@ -106,9 +106,9 @@ def engine_with(line, value):
     return FILES[ENGINE].replace(f"engine_{line} = {line}\n", f"engine_{line} = {value}\n")
 
 
-def engine_diff(line, value):
+def engine_diff(line, value, context=3):
     sides = (text.splitlines(keepends=True) for text in (FILES[ENGINE], engine_with(line, value)))
-    return "".join(difflib.unified_diff(*sides, f"a/{ENGINE}", f"b/{ENGINE}"))
+    return "".join(difflib.unified_diff(*sides, f"a/{ENGINE}", f"b/{ENGINE}", n=context))
 
 
 @dataclass

@@ -67,6 +67,23 @@ def test_a_round_trip_changes_no_byte_even_where_lines_moved(session):
     assert (contents(session.project.root), contents(session.source)) == before
 
 
+@pytest.mark.parametrize(
+    "diff",
+    [
+        engine_diff(9, "a", context=1),
+        engine_diff(9, "a", context=5),
+        engine_diff(9, "draft") + engine_diff(9, "a").replace("-engine_9 = 9", "-engine_9 = draft"),
+    ],
+    ids=["less context", "more context", "two commits"],
+)
+def test_an_unedited_patch_is_kept_however_git_would_write_it(session, diff):
+    session.project.add_patch("0001-a", diff)
+    before = contents(session.project.root)
+    assert session.open().code == 0
+    assert states(session.write()) == {"0001-a": "unchanged", "0002-b": "unchanged"}
+    assert contents(session.project.root) == before
+
+
 def test_an_edit_is_written_back_under_the_same_headers(session):
     preamble = read_patch(session.first).preamble
     session.open()

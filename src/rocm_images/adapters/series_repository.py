@@ -15,7 +15,7 @@ from rocm_images.adapters.patch_trial import (
     touched_paths,
 )
 from rocm_images.adapters.plain_git import DIFF_FORMAT, git, try_git
-from rocm_images.core.diff import FileDiff
+from rocm_images.core.diff import FileDiff, Kind, kind_of
 from rocm_images.core.errors import InputError, UnavailableError
 from rocm_images.core.patch import MAX_BYTES
 from rocm_images.core.series import State, Trial, merge_sides
@@ -153,3 +153,17 @@ class SeriesRepository:
             output = Path(folder, f"commit-{last.id[:12]}")
             git(self.folder, "diff", *DIFF_FORMAT, f"--output={output}", f"{first.id}^", last.id)
             return read_text(output, MAX_BYTES)
+
+    def reproduces(
+        self, files: Sequence[FileDiff], first: SeriesCommit, last: SeriesCommit
+    ) -> bool:
+        """Whether the diffs, as they are written, do what the commits do to the files that ship."""
+        with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
+            apart = {"GIT_INDEX_FILE": f"{folder}/index"}
+            git(self.folder, "read-tree", f"{first.id}^", environment=apart)
+            text, apply = "".join(file.text for file in files), ("apply", "--cached")
+            if try_git(self.folder, *apply, stdin=text, environment=apart).returncode:
+                return False
+            compare = ("diff-index", "--cached", "--name-only", "-z", last.id)
+            differing = git(self.folder, *compare, environment=apart).split("\0")
+        return all(kind_of(path) is Kind.UNUSED for path in differing if path)

@@ -181,12 +181,14 @@ class _Writer:
         name = files.patch_name(next(self.numbers), commit.subject)
         return [Written(files.new_patch(self.project, self.new_set, name, text), "created")]
 
+    def keep(self, patch: Patch) -> list[Written]:
+        vllm = self.session.vllm
+        widen = f"it fits as it is: add {vllm} to {VLLM_HEADER}"
+        return [Written(patch, "unchanged", widen if patch.why_not_for_vllm(vllm) else "")]
+
     def update(self, patch: Patch, diffs: Sequence[FileDiff]) -> list[Written]:
         vllm = self.session.vllm
         outside = patch.why_not_for_vllm(vllm)
-        if [diff.change for diff in diffs] == [file.change for file in shipped_files([patch])]:
-            widen = f"it fits as it is: add {vllm} to {VLLM_HEADER}"
-            return [Written(patch, "unchanged", widen if outside else "")]
         diffs = [*diffs, *(file for file in patch.files if not file.ships)]
         if not outside and not self.split:
             releases = releases_of(self.project.matrix)
@@ -222,7 +224,12 @@ def write_series(
         if _CONFLICT_MARKER.search(text):
             raise InputError(f"{where} holds conflict markers", "Edit them out of that commit.")
         if diffs := text and shipped_part(text, where)[0]:
-            written = writer.update(patch, diffs) if patch else writer.create(commits[0], diffs)
+            if not patch:
+                written = writer.create(commits[0], diffs)
+            elif repository.reproduces(shipped_files([patch]), commits[0], commits[-1]):
+                written = writer.keep(patch)
+            else:
+                written = writer.update(patch, diffs)
             results += written
             present.add(key)
             session.opened[written[0].patch.name] = sha256_hex(written[0].patch.diff)
