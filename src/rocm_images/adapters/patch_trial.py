@@ -13,7 +13,7 @@ from rocm_images.core.diff import FileDiff
 from rocm_images.core.patch import Patch
 from rocm_images.core.series import Conflict, State, Trial, hunk_conflict
 
-_APPLY = ("apply", "--whitespace=nowarn")
+APPLY = ("apply", "--whitespace=nowarn")
 _OFFSET = re.compile(r"\(offset -?(\d+) lines?\)")
 
 
@@ -51,12 +51,12 @@ def lines_of(path: Path) -> list[str]:
 def apply_files(tree: Path, files: Sequence[FileDiff]) -> None:
     """git changes every file or none."""
     if files:
-        git(tree, *_APPLY, stdin="".join(file.text for file in files))
+        git(tree, *APPLY, stdin="".join(file.text for file in files))
 
 
 def _distance(tree: Path, diff: str, *flags: str) -> int | None:
     """How many lines away from their stated places the hunks fit. None if one fits nowhere."""
-    finished = try_git(tree, *_APPLY, "--check", "--verbose", *flags, stdin=diff)
+    finished = try_git(tree, *APPLY, "--check", "--verbose", *flags, stdin=diff)
     return None if finished.returncode else sum(map(int, _OFFSET.findall(finished.stderr)))
 
 
@@ -110,7 +110,7 @@ def _conflicts(tree: Path, patch: Patch) -> tuple[Conflict, ...]:
     conflicts = []
     with scratch_copy(tree, patch.paths) as scratch:
         for file in shipped_files([patch]):
-            if try_git(scratch, *_APPLY, stdin=file.text).returncode:
+            if try_git(scratch, *APPLY, stdin=file.text).returncode:
                 conflicts += _file_conflicts(scratch, file)
     return tuple(conflicts)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rocm_images.adapters.files import read_text
 from rocm_images.adapters.patch_trial import (
+    APPLY,
     apply_files,
     lines_of,
     scratch_copy,
@@ -161,8 +162,8 @@ class SeriesRepository:
         with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
             apart = {"GIT_INDEX_FILE": f"{folder}/index"}
             git(self.folder, "read-tree", f"{first.id}^", environment=apart)
-            text, apply = "".join(file.text for file in files), ("apply", "--cached")
-            if try_git(self.folder, *apply, stdin=text, environment=apart).returncode:
+            text = "".join(file.text for file in files)
+            if try_git(self.folder, *APPLY, "--cached", stdin=text, environment=apart).returncode:
                 return False
             compare = ("diff-index", "--cached", "--name-only", "-z", last.id)
             differing = git(self.folder, *compare, environment=apart).split("\0")
