@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from rocm_images.adapters.registry.retry import ATTEMPTS
 from rocm_images.core.errors import CheckFailedError, InputError, UnavailableError
 from rocm_images.core.progress import Silent
 from rocm_images.core.records import Check
@@ -272,7 +273,7 @@ def test_a_registry_that_will_not_mount_gets_no_layer_and_no_tag(workspace, regi
     with proxy_to(registry, without_mounts) as proxy, pytest.raises(UnavailableError) as caught:
         publish_from_afar(proxy.instead_of(registry), tmp_path, IMAGE, digest)
     assert "would not mount" in caught.value.message
-    assert [call.method for call in proxy.calls if call.writes] == ["POST", "DELETE"]
+    assert [call.method for call in proxy.calls if call.writes] == ["POST", "DELETE"] * ATTEMPTS
 
 
 def test_with_the_referrers_api_no_fallback_tag_is_written(registry, tmp_path):

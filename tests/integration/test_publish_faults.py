@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,7 +20,9 @@ from rocm_images.core.progress import Silent
 from rocm_images.stages import published
 from rocm_images.stages.publish import publish
 from rocm_images.stages.publish.rollback import find_target, roll_back
+from support.half_written import LINKS, half_written
 from support.registry_proxy import RESET, Answer, proxy_to
+from support.services import real_registry
 from support.staging import candidate, publish_from_afar, release, stage, tag_map, workspace_for
 
 IMAGE, NEWER = candidate(), candidate("0.30.0")
@@ -228,7 +231,37 @@ def test_two_builds_of_one_key_never_both_get_its_tag(workspace, registry, tmp_p
     assert_sound(workspace.store, IMAGE, winner)
 
 
-def test_publishers_that_run_freely_at_once_agree(workspace, registry, tmp_path):
+@pytest.mark.parametrize("links", LINKS)
+def test_every_request_meets_another_writer_and_one_run_suffices(tmp_path, links):
+    refused = set()
+
+    def answer(call):
+        if (call.method, call.target) in refused:
+            refused.remove((call.method, call.target))
+            return call.forward()
+        with half_written(tmp_path / "registry", links):
+            reply = call.forward()
+        if reply.status in (400, 500) or (reply.status == 202 and "mount" in call.query):
+            refused.add((call.method, call.target))
+            statuses.add(reply.status)
+        return reply
+
+    with real_registry(tmp_path / "registry") as host:
+        registry, statuses = f"{host}/vllm", set()
+        workspace = workspace_for(registry, tmp_path)
+        release(workspace, IMAGE)
+        digest = stage(workspace, NEWER, index=True)
+        with proxy_to(registry, answer) as proxy:
+            result = publish_from_afar(proxy.instead_of(registry), tmp_path, NEWER, digest)
+        assert statuses == {"tags": {500}, "staged blobs": {202, 400, 500}}.get(links, {400, 500})
+        assert result.tags == (NEWER.tag, *NEWER.aliases)
+        assert_sound(workspace.store, NEWER, digest)
+        assert not publish(workspace, NEWER, digest, Silent()).changed
+
+
+def test_publishers_that_run_freely_at_once_agree(workspace, registry, tmp_path, monkeypatch):
+    # A real writer needs real time to finish.
+    monkeypatch.setattr(retry, "_sleep", time.sleep)
     images = [IMAGE, IMAGE, NEWER, candidate("0.9.0")]
     digests = [stage(workspace, image) for image in images]
     with ThreadPoolExecutor(len(images)) as pool:

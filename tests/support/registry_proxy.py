@@ -14,6 +14,8 @@ from urllib.parse import parse_qs, urlsplit
 from rocm_images.adapters.registry.manifests import OCI_INDEX, digest_of
 from support.services import http_server
 
+_TLS_HELLO = b"\x16"
+
 RESET = object()
 """As an answer, resets the connection."""
 
@@ -86,7 +88,11 @@ def proxy_to(registry=None, answer=Call.forward):
         def handle(self):
             # The client may have been killed.
             with suppress(ConnectionError):
-                super().handle()
+                if self.rfile.peek(1).startswith(_TLS_HELLO):
+                    # The engine tries plain HTTP only after an answer such as the registry's.
+                    self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+                else:
+                    super().handle()
 
         def log_message(self, *_):
             pass

@@ -39,3 +39,22 @@ def test_the_first_error_is_shown_however_much_follows():
 def test_a_network_fault_is_not_the_images():
     log, _ = read("#3 1.0 E: Temporary failure resolving 'mirror'", "#3 ERROR: exit code: 100")
     assert log.machine_at_fault
+
+
+def refused_push(*reasons):
+    error = "failed to push host/vllm-staging:part: errors:"
+    lines = ["#28 [device] exporting to image", f"#28 ERROR: {error}", *reasons, "", "#40 CANCELED"]
+    return read(*lines, f"ERROR: target device: failed to solve: {error}", *reasons, "", "more")[0]
+
+
+def test_a_refused_push_is_shown_with_the_registrys_reasons():
+    log = refused_push("unknown: blob unknown to registry", "denied: over quota")
+    assert log.excerpt().endswith("errors:\nunknown: blob unknown to registry\ndenied: over quota")
+    assert (log.push_failed, log.met_another_writer) == (True, False)
+
+
+def test_another_writer_is_recognised_however_many_layers_it_held():
+    reasons = ["provided digest did not match uploaded content", "blob unknown to registry"]
+    assert refused_push(*reasons * 100).met_another_writer
+    log, _ = read(*[f"#3 1.0 {reason}" for reason in reasons], "#3 ERROR: exit code: 1")
+    assert (log.push_failed, log.met_another_writer) == (False, False)

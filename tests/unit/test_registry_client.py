@@ -8,7 +8,7 @@ import pytest
 from rocm_images.adapters.registry import http, retry
 from rocm_images.adapters.registry.auth import parse_challenge
 from rocm_images.adapters.registry.client import Client
-from rocm_images.adapters.registry.manifests import Descriptor, digest_of
+from rocm_images.adapters.registry.manifests import OCI_MANIFEST, Descriptor, Manifest, digest_of
 from rocm_images.adapters.registry.reference import is_loopback, parse_reference
 from rocm_images.core.errors import InputError, UnavailableError
 from support.registry_proxy import RESET, Answer, proxy_to
@@ -98,6 +98,25 @@ def test_other_faults_are_not_retried_and_never_mean_absent(status):
     with in_turn(Answer(status)) as server, pytest.raises(UnavailableError):
         repository(server).resolve("t")
     assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("codes", "attempts"),
+    [
+        (["DIGEST_INVALID", "MANIFEST_BLOB_UNKNOWN"], retry.ATTEMPTS),
+        (["DIGEST_INVALID"], 1),
+        (["MANIFEST_BLOB_UNKNOWN"], 1),
+        (["MANIFEST_INVALID", ["not a code"]], 1),
+    ],
+)
+def test_a_refused_manifest_is_sent_again_only_if_it_met_another_writer(codes, attempts):
+    refusal = Answer.of({"errors": [{"code": code} for code in codes]}, 400)
+    with in_turn(FOUND, refusal) as server:
+        there = repository(server)
+        there.resolve("t")
+        with pytest.raises(UnavailableError, match=f"HTTP 400 .*{codes[0]}"):
+            there.put_manifest(Manifest.of(OCI_MANIFEST))
+    assert len(server.calls) == 1 + attempts
 
 
 def test_retry_after_in_seconds_as_a_date_and_as_nonsense(waits):

@@ -8,8 +8,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from rocm_images.adapters import process
+from rocm_images.adapters.registry import retry
 from rocm_images.core.build_log import BuildLog
-from rocm_images.core.errors import CheckFailedError, UnavailableError
+from rocm_images.core.errors import CheckFailedError, RocmImagesError, UnavailableError
 from rocm_images.core.progress import Progress
 from rocm_images.core.settings import Settings
 
@@ -63,6 +64,17 @@ def _site_options(settings: Settings, folder: Path) -> Target:
     return {"secret": secrets, "platforms": ["linux/amd64"], **network}
 
 
+def _error(log: BuildLog) -> RocmImagesError:
+    if log.push_failed:
+        hint = "Check the registry and 'docker login', then run the same command again."
+        return UnavailableError("the builder could not push to the registry", hint, log.excerpt())
+    problem = "the build failed" + (f" in its {log.failed_stage} stage" if log.failed_stage else "")
+    if log.machine_at_fault:
+        hint = "Check the network, the disk and the site settings: 'rocm-images doctor'."
+        return UnavailableError(problem, hint, log.excerpt())
+    return CheckFailedError(problem, "Fix the error above and run again.", log.excerpt())
+
+
 def bake(
     settings: Settings,
     folder: Path,
@@ -79,15 +91,8 @@ def bake(
         command.append(f"--builder={settings.builder}")
     if "network" in site:
         command.append("--allow=network.host")
-    log, passwords = BuildLog(), _passwords(variables)
-
-    def on_line(line: str) -> None:
-        for password in passwords:
-            line = line.replace(password, "***")
-        progress.log(line)
-        if status := log.read(line):
-            progress.status(status)
-
+    command += [name for name, target in targets.items() if "tags" in target]
+    passwords = _passwords(variables)
     environment = {
         _SITE_SECRET: "".join(f"{name}={value}\n" for name, value in variables.items()) or "\n",
         # BuildKit's own attestations would wrap the image in an index and vary its digest.
@@ -95,13 +100,21 @@ def bake(
         "BUILDX_BAKE_ENTITLEMENTS_FS": "0",
         "BUILDX_GIT_INFO": "0",
     }
-    wanted = [name for name, target in targets.items() if "tags" in target]
-    if process.stream([*command, *wanted], on_line, cwd=folder, environment=environment):
+
+    def run() -> BuildLog | None:
+        """The log, if the build failed."""
+        log = BuildLog()
+
+        def on_line(line: str) -> None:
+            for password in passwords:
+                line = line.replace(password, "***")
+            progress.log(line)
+            if status := log.read(line):
+                progress.status(status)
+
+        failed = process.stream(command, on_line, cwd=folder, environment=environment)
+        return log if failed else None
+
+    if failure := retry.repeat_while(lambda log: bool(log and log.met_another_writer), run):
         buildx_version()
-        problem = "the build failed" + (
-            f" in its {log.failed_stage} stage" if log.failed_stage else ""
-        )
-        if log.machine_at_fault:
-            hint = "Check the network, the disk and the site settings: 'rocm-images doctor'."
-            raise UnavailableError(problem, hint, log.excerpt())
-        raise CheckFailedError(problem, "Fix the error above and run again.", log.excerpt())
+        raise _error(failure)

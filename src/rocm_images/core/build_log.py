@@ -16,6 +16,8 @@ _UNREACHABLE = re.compile(
     "|Cannot connect to the Docker",
     re.IGNORECASE,
 )
+_PUSH_FAILED = re.compile(r"^ERROR: .*failed to solve: failed to push ", re.MULTILINE)
+_ANOTHER_WRITER = ("provided digest did not match uploaded content", "blob unknown to registry")
 _KEPT_LINES = 5000
 _SHOWN_LINES = 30
 
@@ -25,14 +27,26 @@ class BuildLog:
         self._output: dict[str, deque[str]] = {}
         self._titles: dict[str, str] = {}
         self._other: deque[str] = deque(maxlen=_SHOWN_LINES)
+        self._errors: deque[list[str]] = deque(maxlen=_SHOWN_LINES)
+        self._within_error = False
         self._failed: str | None = None
+
+    def _read_other(self, line: str) -> None:
+        """An error of BuildKit's own goes on until a blank line."""
+        self._other.append(line)
+        if line.startswith("ERROR"):
+            self._errors.append([])
+        self._within_error = line.startswith("ERROR") or (self._within_error and bool(line.strip()))
+        if self._within_error and len(self._errors[-1]) < _SHOWN_LINES:
+            self._errors[-1].append(line)
 
     def read(self, line: str) -> str | None:
         """Takes the next line, and returns a status if it tells of progress."""
         step = _STEP.fullmatch(line)
         if not step:
-            self._other.append(line)
+            self._read_other(line)
             return None
+        self._within_error = False
         number, text = step.groups()
         if output := _OUTPUT.fullmatch(text):
             first = number not in self._output
@@ -63,9 +77,7 @@ class BuildLog:
         """From the failed step's first error on: a compiler's later output buries it."""
         lines = list(self._output.get(self._failed or "", ()))
         if not lines:
-            return "\n".join(
-                [line for line in self._other if line.startswith("ERROR")] or self._other
-            )
+            return "\n".join([line for error in self._errors for line in error] or self._other)
         first = next((n for n, line in enumerate(lines) if _ERROR.search(line)), None)
         shown = lines[-_SHOWN_LINES:] if first is None else lines[first : first + _SHOWN_LINES]
         if first is not None and (rest := lines[first + _SHOWN_LINES :]):
@@ -75,3 +87,12 @@ class BuildLog:
     @property
     def machine_at_fault(self) -> bool:
         return bool(_UNREACHABLE.search(self.excerpt()))
+
+    @property
+    def push_failed(self) -> bool:
+        return bool(_PUSH_FAILED.search(self.excerpt()))
+
+    @property
+    def met_another_writer(self) -> bool:
+        """Parts that share a layer are pushed side by side, so one build can be both writers."""
+        return self.push_failed and all(words in self.excerpt() for words in _ANOTHER_WRITER)

@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urljoin
 
 from pydantic import BaseModel, Field, ValidationError
 
+from rocm_images.adapters.registry import retry
 from rocm_images.adapters.registry.connection import Connection
 from rocm_images.adapters.registry.manifests import MEDIA_TYPES, Descriptor, Manifest, digest_of
 from rocm_images.adapters.registry.reference import DIGEST, TAG, parse_reference
@@ -161,20 +162,26 @@ class Repository:
         self._uploaded.add(digest)
         return descriptor
 
-    def mount(self, digest: str, source: "Repository") -> None:
-        """Has the registry link a blob of `source` into this repository."""
+    def _try_mount(self, digest: str, source: "Repository") -> bool:
         query = urlencode({"mount": digest, "from": source.path})
         path, scopes = f"/v2/{self.path}/blobs/uploads/?{query}", self.push + source.pull
         reply = self.connection.request("POST", path, scopes, [201, 202])
         if reply.status == 201:
-            return
+            return True
         if location := reply.headers.get("Location"):
             with suppress(UnavailableError):
                 self.connection.request("DELETE", urljoin(reply.url, location), scopes, [204])
         if self.has_blob(digest):
-            return
+            return True
         if not source.has_blob(digest):
             raise source.lacks(digest)
+        return False
+
+    def mount(self, digest: str, source: "Repository") -> None:
+        """Has the registry link a blob of `source` into this repository."""
+        # A registry also declines while another writer is storing the same blob in `source`.
+        if retry.repeat_while(lambda done: not done, lambda: self._try_mount(digest, source)):
+            return
         raise UnavailableError(
             f"{self.connection.host} would not mount {digest} from {source.path} into {self.path}",
             "Allow blob mounts between the two repositories, or copy the digest with 'crane copy'.",

@@ -2,22 +2,36 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from requests.utils import parse_header_links
 
+from rocm_images.adapters.registry import retry
 from rocm_images.adapters.registry.auth import Authenticator, Scopes
 from rocm_images.adapters.registry.http import Http, Reply, Request, origin, shown
 from rocm_images.adapters.registry.reference import DOCKER_HUB, is_loopback
 from rocm_images.core.errors import UnavailableError
 
 
-def _own_words(reply: Reply, authorization: str | None) -> str:
+def _errors(reply: Reply) -> list[dict[str, Any]]:
     errors = reply.json().get("errors")
-    first = errors[0] if isinstance(errors, list) and errors else None
-    if not isinstance(first, dict):
+    return [e for e in errors if isinstance(e, dict)] if isinstance(errors, list) else []
+
+
+def _met_another_writer(reply: Reply) -> bool:
+    """The CNCF registry empties a blob's link before it rewrites it.
+
+    A manifest that arrives in between gets both codes. A wrong digest or a missing blob gets one.
+    """
+    codes = [error.get("code") for error in _errors(reply)] if reply.status == 400 else []
+    return "DIGEST_INVALID" in codes and "MANIFEST_BLOB_UNKNOWN" in codes
+
+
+def _own_words(reply: Reply, authorization: str | None) -> str:
+    if not (errors := _errors(reply)):
         return ""
-    words = f" ({first.get('code')}: {first.get('message')})"
+    words = f" ({errors[0].get('code')}: {errors[0].get('message')})"
     return (words.replace(authorization.split()[-1], "***") if authorization else words)[:300]
 
 
@@ -46,7 +60,8 @@ class Connection:
             own = origin(url) == origin(self._base)
             authorization = self._authenticator.authorization(scopes) if own else None
             request = Request(method, url, headers or {}, body, authorization)
-            return self._http.send(request), authorization
+            reply = retry.repeat_while(_met_another_writer, lambda: self._http.send(request))
+            return reply, authorization
 
         may_want_tls = self._may_want_tls
         reply, authorization = send()

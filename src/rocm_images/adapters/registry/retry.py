@@ -43,9 +43,13 @@ def _fault(state: RetryCallState) -> TransientError:
     return fault
 
 
+def _backoff(attempts_made: int) -> float:
+    longest: float = FIRST_WAIT_SECONDS * 2 ** (attempts_made - 1)
+    return longest * random.uniform(0.5, 1)
+
+
 def _wait(state: RetryCallState) -> float:
-    backoff: float = FIRST_WAIT_SECONDS * 2 ** (state.attempt_number - 1)
-    return max(_fault(state).retry_after, backoff * random.uniform(0.5, 1))
+    return max(_fault(state).retry_after, _backoff(state.attempt_number))
 
 
 def _stop(state: RetryCallState) -> bool:
@@ -65,3 +69,12 @@ def with_retries(attempt: Callable[[], T]) -> T:
     """Raises the last TransientError if it does not pass. Other errors are raised at once."""
     transient = retry_if_exception_type(TransientError)
     return Retrying(retry=transient, wait=_wait, stop=_stop, sleep=_sleep, reraise=True)(attempt)
+
+
+def repeat_while(in_doubt: Callable[[T], bool], attempt: Callable[[], T]) -> T:
+    """For an outcome that may pass or may be final. Returns the last one either way."""
+    for attempts_made in range(1, ATTEMPTS):
+        if not in_doubt(outcome := attempt()):
+            return outcome
+        _sleep(_backoff(attempts_made))
+    return attempt()
