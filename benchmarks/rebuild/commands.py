@@ -15,6 +15,7 @@ from rocm_images.core.image import Candidate
 from rocm_images.core.records import Package
 
 _RUNS = 5
+_ROUND_TRIP_SECONDS = 0.05
 _PACKAGES = [Package(ecosystem="pypi", name=f"package-{n}", version="1.2.3") for n in range(600)]
 
 
@@ -37,6 +38,11 @@ def _records(image: Candidate, digest: str) -> list[Any]:
     return [build, staging.inspect_record(image, digest, packages=_PACKAGES), *smoke]
 
 
+def _from_afar(call: Any) -> Any:
+    time.sleep(_ROUND_TRIP_SECONDS)
+    return call.forward()
+
+
 def _nothing(folder: Path) -> dict[str, Any]:
     """ROCm images cannot be built without AMD's index, so the published ones are stand-ins."""
     project = projects.ProjectDir.copy_of_shipped(folder / "project")
@@ -48,9 +54,16 @@ def _nothing(folder: Path) -> dict[str, Any]:
         seconds = _seconds(*release, "--registry", registry)
         with proxies.proxy_to(registry) as proxy:
             answer = _run(*release, "--json", "--registry", proxy.instead_of(registry))
+        with proxies.proxy_to(registry, _from_afar) as distant:
+            distant_seconds = _seconds(*release, "--registry", distant.instead_of(registry))
     if any(image["ran"] for image in json.loads(answer)["images"]):
         sys.exit("error: an unchanged release did work")
-    return {"ours_s": seconds, "images": len(images), "requests": len(proxy.calls)}
+    return {
+        "ours_s": seconds,
+        "distant_s": distant_seconds,
+        "images": len(images),
+        "requests": len(proxy.calls),
+    }
 
 
 def _plan(folder: Path, count: int) -> float:

@@ -18,7 +18,8 @@ from rocm_images.core.errors import (
 from rocm_images.core.image import Candidate, Image
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import BuildRecord, Record, SmokeRecord
-from rocm_images.stages.publish import publish, published_digest, withdrawal
+from rocm_images.pipeline.up_to_date import UpToDate, find_up_to_date
+from rocm_images.stages.publish import Publication, publish, published_digest, withdrawal
 from rocm_images.stages.workspace import Workspace
 
 
@@ -198,6 +199,9 @@ class _Journey:
                 records=() if self.result.ran else self.records,
             )
         self.result.ran += ["publish"] if publication.changed else []
+        self._conclude(publication)
+
+    def _conclude(self, publication: Publication) -> None:
         self.result.status, self.result.tags = publication.status, publication.tags
         self.result.notes += publication.notes
 
@@ -226,10 +230,13 @@ class _Journey:
     def awaits_tests(self) -> bool:
         return not self._inspection().passed or any(map(self._needs_smoke, self.image.test_targets))
 
-    def prepare(self) -> None:
+    def prepare(self, up_to_date: UpToDate | None) -> None:
         if isinstance(self.image, Image):
             self.image.require_fresh_lock()
-        if not self.options.dry_run:
+        if up_to_date:
+            self.result.digest = up_to_date.digest
+            self._conclude(up_to_date.publication)
+        elif not self.options.dry_run:
             self.locate()
 
     def travel(self, stages: Sequence[str]) -> None:
@@ -261,6 +268,12 @@ def _status(error: RocmImagesError) -> str:
     return "not-tested" if isinstance(error, UnavailableError) else "failed"
 
 
+def _can_look_ahead(workspace: Workspace, stages: Sequence[str], options: Options) -> bool:
+    """cosign writes past the store, so only the stages can see to a signature."""
+    publishes = "publish" in stages and not options.dry_run
+    return publishes and bool(workspace.settings.registry) and not options.sign_key
+
+
 def run(
     workspace: Workspace,
     images: Sequence[Candidate],
@@ -272,12 +285,14 @@ def run(
     """An image's failure ends that image's run and no other."""
     results = []
     scenarios_unread = "smoke" in stages
+    look_ahead = len(images) > 1 and _can_look_ahead(workspace, stages, options)
+    up_to_date = find_up_to_date(workspace, images) if look_ahead else {}
     for image in images:
         journey = _Journey(workspace, image, reporter, options, builder, ImageResult(image.id))
         results.append(journey.result)
         with journey.keeping_errors():
-            journey.prepare()
-        if journey.result.error:
+            journey.prepare(up_to_date.get(image.tag))
+        if journey.result.error or image.tag in up_to_date:
             continue
         # A typo in a scenario must not wait for the end of a compile. Reading them is slow, though.
         if scenarios_unread and journey.awaits_tests:
@@ -287,4 +302,7 @@ def run(
             scenarios_unread = False
         with journey.keeping_errors():
             (journey.rehearse if options.dry_run else journey.travel)(stages)
+        if journey.result.ran:
+            # Time has passed, and an alias may have moved.
+            up_to_date.clear()
     return results

@@ -1,0 +1,51 @@
+"""Finds, for many images at once, those that a release would leave as they are.
+
+It publishes through a store that cannot be written. So what it reads can spare an image the
+stages, but never leads to a tag.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from rocm_images.adapters.read_only_store import WouldWriteError, read_only
+from rocm_images.core.errors import RocmImagesError
+from rocm_images.core.image import Candidate
+from rocm_images.core.progress import Silent
+from rocm_images.stages.publish import Publication, publish, published_digest
+from rocm_images.stages.workspace import Workspace
+
+_READERS = 8
+
+
+@dataclass(frozen=True)
+class UpToDate:
+    digest: str
+    publication: Publication
+
+
+def _check(view: Workspace, image: Candidate) -> UpToDate | None:
+    # The stages meet the same error again, and report it.
+    with suppress(WouldWriteError, RocmImagesError, OSError):
+        if digest := published_digest(view, image):
+            return UpToDate(digest, publish(view, image, digest, Silent()))
+    return None
+
+
+def find_up_to_date(workspace: Workspace, images: Sequence[Candidate]) -> dict[str, UpToDate]:
+    """By immutable tag."""
+    view = Workspace(workspace.project, workspace.settings)
+    try:
+        view.store = read_only(workspace.store)
+    except RocmImagesError:
+        return {}
+    # The first goes alone, so that the others find the login done.
+    found = [_check(view, image) for image in images[:1]]
+    pool = ThreadPoolExecutor(_READERS)
+    try:
+        found += pool.map(partial(_check, view), images[1:])
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {image.tag: state for image, state in zip(images, found, strict=True) if state}

@@ -1,0 +1,80 @@
+"""A release of several published images. The registry is real; the images are stand-ins."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+
+from rocm_images.cli.reporter import Reporter
+from rocm_images.pipeline import release
+from rocm_images.pipeline.up_to_date import find_up_to_date
+from rocm_images.stages import published
+from rocm_images.stages.publish.rollback import roll_back
+from support import staging
+from support.registry_proxy import proxy_to
+
+OLD, NEW = staging.candidate(), staging.candidate("0.30.0")
+OTHER = staging.candidate(target="gfx942")
+
+
+@pytest.fixture
+def workspace(registry, tmp_path):
+    return staging.workspace_for(registry, tmp_path)
+
+
+def run(workspace, images, **options):
+    reporter = Reporter(workspace.settings.state)
+    return release.run(workspace, images, ["publish"], reporter, release.Options(**options))
+
+
+def test_images_are_read_side_by_side_with_the_results_of_one_by_one(workspace, registry, tmp_path):
+    images, both = [OTHER, OLD, NEW], threading.Barrier(2, timeout=30)
+    awaited = {f"{staging.release(workspace, image)[7:]}.build": image for image in images}
+
+    def answer(call):
+        if awaited.get(call.path.rpartition("sha256-")[2]) in (OLD, NEW):
+            with suppress(threading.BrokenBarrierError):
+                both.wait()
+        return call.forward()
+
+    with proxy_to(registry, answer) as proxy:
+        together = run(staging.workspace_for(proxy.instead_of(registry), tmp_path), images)
+    assert not both.broken
+    assert together == [run(workspace, [image])[0] for image in images]
+    assert [(result.status, result.ran) for result in together] == [("published", [])] * 3
+
+
+def test_looking_ahead_writes_nothing_and_the_stages_repair_an_alias(workspace, registry, tmp_path):
+    old, new = staging.release(workspace, OLD), staging.release(workspace, NEW)
+    staging.release(workspace, OTHER)
+    workspace.store.release(old, "gfx1100")
+    with proxy_to(registry) as proxy:
+        there = staging.workspace_for(proxy.instead_of(registry), tmp_path)
+        assert set(find_up_to_date(there, [OTHER, NEW])) == {OTHER.tag}
+    assert not any(call.writes for call in proxy.calls)
+    assert [result.ran for result in run(workspace, [OTHER, NEW])] == [[], ["publish"]]
+    assert workspace.store.released("gfx1100") == new
+
+
+def test_an_image_that_no_longer_passes_is_not_up_to_date(workspace):
+    failed, withdrawn = staging.release(workspace, OLD), staging.release(workspace, NEW)
+    staging.release(workspace, OTHER)
+    workspace.save_record(staging.failed_smoke_record(OLD, failed))
+    roll_back(workspace, [published.find(workspace.store, withdrawn)], "garbled")
+    stricter = replace(OTHER, required={"gfx942": {"repeat": "r2"}})
+    results = run(workspace, [OLD, NEW, stricter])
+    assert [result.status for result in results] == ["failed", "failed", "not-tested"]
+
+
+def test_after_any_work_the_remaining_images_are_read_again(workspace):
+    staging.release(workspace, OLD)
+    staging.stage(workspace, NEW)
+    assert ["gfx1100" in result.tags for result in run(workspace, [NEW, OLD])] == [True, False]
+
+
+def test_a_key_is_not_passed_over(workspace):
+    for image in (OLD, NEW):
+        staging.release(workspace, image)
+    results = run(workspace, [OLD, NEW], sign_key="env://NO_SUCH_KEY")
+    assert [result.status for result in results] == ["invalid", "invalid"]
