@@ -98,7 +98,10 @@ def proxy_to(registry=None, answer=Call.forward):
             pass
 
         def serve(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            length = int(self.headers.get("Content-Length", 0))
+            if len(body := self.rfile.read(length)) < length:
+                # The registry would wait for the rest.
+                raise ConnectionError("the client gave up")
             upstream = registry and registry.partition("/")[0]
             call = Call(self.command, self.path, dict(self.headers), body, upstream)
             proxy.calls.append(call)
