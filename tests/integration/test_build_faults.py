@@ -15,10 +15,8 @@ def build_through(cli, tmp_path):
     """`answer` gets the builder's requests to store a manifest, while no other is under way."""
 
     def run(answer):
-        project, turn = (
-            tiny.tiny_project(tmp_path / "project", tmp_path / "cache"),
-            threading.Lock(),
-        )
+        project = tiny.tiny_project(tmp_path / "project", tmp_path / "cache")
+        turn = threading.Lock()
 
         def in_turn(call):
             with turn:

@@ -4,20 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from rocm_images.cli.reporter import Reporter
 from rocm_images.core.records import ScenarioResult
-from rocm_images.pipeline import release
 from support import staging
+from support.stage_runs import run
 
 
 @pytest.fixture
 def workspace(registry, tmp_path):
     return staging.workspace_for(registry, tmp_path)
-
-
-def run(workspace, images, stages, builder=None, **options):
-    reporter = Reporter(workspace.settings.state)
-    return release.run(workspace, images, stages, reporter, release.Options(**options), builder)
 
 
 def failing_repeat(image, digest):

@@ -3,15 +3,14 @@
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
-from rocm_images.cli.reporter import Reporter
-from rocm_images.pipeline import release
 from rocm_images.pipeline.up_to_date import find_up_to_date
 from rocm_images.stages import published
 from rocm_images.stages.publish.rollback import roll_back
-from support import staging
+from support import stage_runs, staging
 from support.registry_proxy import proxy_to
 
 OLD, NEW = staging.candidate(), staging.candidate("0.30.0")
@@ -23,9 +22,7 @@ def workspace(registry, tmp_path):
     return staging.workspace_for(registry, tmp_path)
 
 
-def run(workspace, images, **options):
-    reporter = Reporter(workspace.settings.state)
-    return release.run(workspace, images, ["publish"], reporter, release.Options(**options))
+run = partial(stage_runs.run, stages=["publish"])
 
 
 def test_images_are_read_side_by_side_with_the_results_of_one_by_one(workspace, registry, tmp_path):

@@ -5,7 +5,6 @@ stages, but never leads to a tag.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -15,9 +14,8 @@ from rocm_images.core.errors import RocmImagesError
 from rocm_images.core.image import Candidate
 from rocm_images.core.progress import Silent
 from rocm_images.stages.publish import Publication, publish, published_digest
+from rocm_images.stages.side_by_side import read_side_by_side
 from rocm_images.stages.workspace import Workspace
-
-_READERS = 8
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,5 @@ def find_up_to_date(workspace: Workspace, images: Sequence[Candidate]) -> dict[s
         return {}
     # The first goes alone, so that the others find the login done.
     found = [_check(view, image) for image in images[:1]]
-    pool = ThreadPoolExecutor(_READERS)
-    try:
-        found += pool.map(partial(_check, view), images[1:])
-    finally:
-        pool.shutdown(cancel_futures=True)
+    found += read_side_by_side(partial(_check, view), images[1:])
     return {image.tag: state for image, state in zip(images, found, strict=True) if state}

@@ -1,7 +1,6 @@
 """The catalog's data: every published image, best first."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from rocm_images.adapters.store import Store
@@ -14,10 +13,10 @@ from rocm_images.core.run_command import FORMATS, Launch
 from rocm_images.core.tags import HOTFIX
 from rocm_images.stages import published
 from rocm_images.stages.reports import report_on
+from rocm_images.stages.side_by_side import read_side_by_side
 from rocm_images.stages.workspace import Workspace
 
 GENERATOR = "vllm-rocm-images catalog"
-_READERS = 8
 _OFFERED = ("untested", "passed")
 
 
@@ -63,11 +62,7 @@ def _gpus(matrix: Matrix, reports: Sequence[ImageReport]) -> list[dict[str, Any]
 def build_index(workspace: Workspace, wish: Wish) -> dict[str, Any]:
     store = workspace.store
     tags = [tag for tag in published.fixed_tags(store) if wish.admits(tag)]
-    pool = ThreadPoolExecutor(_READERS)
-    try:
-        read = list(pool.map(lambda tag: _read(store, tag), tags))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    read = read_side_by_side(lambda tag: _read(store, tag), tags)
     pairs = [(r, tag) for r, tag in zip(read, tags, strict=True) if isinstance(r, ImageReport)]
     # An untested digest that passed later has two fixed tags.
     by_digest: dict[str | None, ImageReport] = {}

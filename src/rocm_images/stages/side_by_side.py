@@ -1,0 +1,19 @@
+"""Reads about several images at once, since most of the time goes to waiting for a registry."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_READERS = 8
+
+Subject = TypeVar("Subject")
+Found = TypeVar("Found")
+
+
+def read_side_by_side(read: Callable[[Subject], Found], subjects: Iterable[Subject]) -> list[Found]:
+    """In the order given. An error or an interrupt drops the reads that have not begun."""
+    pool = ThreadPoolExecutor(_READERS)
+    try:
+        return list(pool.map(read, subjects))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,9 @@
+"""Runs stages on images that no matrix has to hold."""
+
+from rocm_images.cli.reporter import Reporter
+from rocm_images.pipeline import release
+
+
+def run(workspace, images, stages, builder=None, **options):
+    reporter = Reporter(workspace.settings.state)
+    return release.run(workspace, images, stages, reporter, release.Options(**options), builder)
