@@ -34,6 +34,10 @@ OTHERS = [
     ("abi-mismatch", "Failed to import from vllm._rocm_C with ImportError('undefined symbol: _Z')"),
     ("missing-extension", "Failed to import from vllm._C: No module named 'vllm._C'"),
     ("missing-op", "AttributeError: '_OpNamespace' '_moe_C' object has no attribute 'topk'"),
+    ("missing-flash-attention", "ValueError: No valid MLA prefill backend found with Config()."),
+    ("schema-mask", "ERROR Failed to advance FSM for request chat-1 for tokens 11. Please file"),
+    ("schema-mask", "ERROR Unexpected: grammar rejected tokens [11] for request chat-1."),
+    ("true16-assembly", "<inline asm>:1:2: error: operands are not valid for this GPU or mode"),
     ("build-without-gpu", "[WARNING] offload-arch failed with return code 1"),
     ("jit-toolchain", "main.c:5:10: fatal error: Python.h: No such file or directory"),
     ("cpu-speculative-decoding", "f() got an unexpected keyword argument 'USE_FP64_GUMBEL'"),
@@ -52,6 +56,7 @@ HINTS = [
     ("worker-stall", STALL),
     ("host-config", 'NCCL WARN Missing "iommu=pt" from kernel command line'),
     ("slow-path", "Cudagraph mode FULL is not compatible with this mode. Overriding to NONE."),
+    ("slow-path", "WARNING Overriding cudagraph_mode FULL_AND_PIECEWISE to NONE."),
     ("amdsmi", "DEBUG ROCm platform is not available because: No module named 'amdsmi'"),
 ]
 HEALTHY = [
@@ -84,7 +89,7 @@ def test_a_healthy_log_raises_nothing(cli, tmp_path):
     assert not any(map(fatal_finding, HEALTHY))
     assert cli("explain", log, "--json").json == {"findings": []}
     assert (cli("explain", log).code, "No known cause" in cli("explain", log).out) == (0, True)
-    assert len(cli("explain", log, "--all", "--json").json["findings"]) == len(HINTS)
+    assert len(cli("explain", log, "--all", "--json").json["findings"]) == len(dict(HINTS))
 
 
 def test_a_stall_after_the_last_answer_counts_although_health_is_green():

@@ -147,6 +147,26 @@ _INSTALLATION = (
         (r"'_OpNamespace' '\w+' object has no attribute",),
     ),
     Signature(
+        "missing-flash-attention",
+        "A model with latent attention, such as DeepSeek, needs flash-attention, which is missing.",
+        "Use an image with the flash-attention component. VLLM_MLA_DISABLE=1 does without it, at "
+        "the price of a much larger KV cache.",
+        ("No valid MLA prefill backend found", "ROCm platform requires upstream flash-attn"),
+    ),
+    Signature(
+        "schema-mask",
+        "A token was sampled that the request's schema or grammar forbids, so the request ended.",
+        "With ngram_gpu speculation on vLLM 0.23 to 0.30, use an image with the backports of this "
+        "project. Otherwise try it without speculative decoding.",
+        ("Failed to advance FSM for request", "grammar rejected tokens"),
+    ),
+    Signature(
+        "true16-assembly",
+        "The compiler addresses 16-bit registers, and refuses inline assembly that does not.",
+        "For v_cvt_f16_f32 in vLLM's dtype_float16.cuh, add the set 'true16' to 'patch_sets'.",
+        ("operands are not valid for this GPU or mode",),
+    ),
+    Signature(
         "build-without-gpu",
         "A build asked the GPU for its target, found none, and used the warning as a flag.",
         "Name the targets in PYTORCH_ROCM_ARCH and GPU_ARCHS.",
@@ -281,7 +301,10 @@ _HINTS = (
         "slow-path",
         "vLLM fell back to a slower kernel, or turned graph capture off.",
         "Compare decode speed, and this line, with the previous image on the same card.",
-        ("Selected RowWiseTorchFP8ScaledMMLinearKernel", "Overriding to NONE"),
+        (
+            "Selected RowWiseTorchFP8ScaledMMLinearKernel",
+            r"Overriding (?:cudagraph_mode \S+ )?to NONE",
+        ),
         weight="hint",
     ),
 )
