@@ -5,14 +5,14 @@ format: 1
 images:
   - vllm: 0.23.0
     stack: rocm7.14
-    components: [aiter]
+    components: [aiter, flash-attention]
   - vllm: 0.30.0
     stack: rocm10.0
-    components: [aiter]
+    components: [aiter, flash-attention]
   - vllm: 0.35.0
     stack: rocm10.1
     targets: [all, rdna, instinct]
-    components: [aiter]
+    components: [aiter, flash-attention]
   - vllm: 0.23.0
     stack: cpu
     extensions: [_C_AVX2, spinloop]
@@ -26,9 +26,30 @@ vllm:
     sha256: 760269db3d9611e12e524681df1bca0977d5d2f5fcb4481cc34d33efc4ae7ff5
     gfx: [gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
           gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]
-    triton_kernels: {repository: "https://github.com/triton-lang/triton.git", revision: v3.5.1}
-    aiter: {repository: "https://github.com/ROCm/aiter.git", revision: v0.1.13.post1}
-    flash_attention: {repository: "https://github.com/Dao-AILab/flash-attention.git", revision: 0e60e394}
+    triton_kernels:  # ROCm's, as in upstream's image; its CMake would fetch the one for CUDA
+      repository: https://github.com/ROCm/triton.git
+      revision: 0f380657dbf3ee86eb57558ff71df24f03b5d4e7
+    aiter:
+      repository: https://github.com/ROCm/aiter.git
+      revision: v0.1.13.post1
+      overrides: [flydsl==0.1.4]  # it asks for 0.1.4.2, which has no wheel for Python 3.13
+    flash_attention: &flash-attention-2-8
+      repository: https://github.com/Dao-AILab/flash-attention.git
+      revision: 0e60e394
+      gfx: [gfx90a, gfx942, gfx950]
+      triton_gfx: [gfx1100, gfx1101, gfx1102, gfx1103, gfx1150, gfx1151, gfx1200, gfx1201]
+    dependencies:
+      - transformers==5.12.0  # the tested 5.5.3 is too old for three of its models
+    unimportable:
+      - &terratorch
+        modules: [vllm.model_executor.models.terratorch]
+        error: No module named 'terratorch'
+        reason: An optional package for geospatial models, which upstream's image lacks too.
+      - only: cpu
+        modules: [vllm.model_executor.models.cohere_asr, vllm.model_executor.models.funasr,
+                  vllm.model_executor.models.midashenglm]
+        error: No module named 'torchaudio'
+        reason: conda-forge has no torchaudio for this torch.
   0.30.0:
     sha256: 5f8f4e890c042ffa1c3e103f81c35e2d96f60a0a175ac43a4adbae7006bef62b
     gfx: [gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
@@ -37,7 +58,7 @@ vllm:
       repository: https://github.com/ROCm/triton.git
       revision: 0f380657dbf3ee86eb57558ff71df24f03b5d4e7
     aiter: {repository: "https://github.com/ROCm/aiter.git", revision: v0.1.21.post1}
-    flash_attention: {repository: "https://github.com/Dao-AILab/flash-attention.git", revision: 0e60e394}
+    flash_attention: *flash-attention-2-8
   0.35.0:
     sha256: 758a8282ddf63ef398bed8a94f4721f7030c97b87a9224ff3fae7039d83a538a
     gfx: [gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
@@ -46,7 +67,10 @@ vllm:
       repository: https://github.com/ROCm/triton.git
       revision: 3ef5021860f07f76820cce2e4c8e92d5e834bf39
     aiter: {repository: "https://github.com/ROCm/aiter.git", revision: v0.1.30.post2}
-    flash_attention: {repository: "https://github.com/Dao-AILab/flash-attention.git", revision: 4a948e9c}
+    flash_attention:
+      repository: https://github.com/Dao-AILab/flash-attention.git
+      revision: 4a948e9c
+      gfx: [gfx90a, gfx942, gfx950, gfx1100, gfx1101, gfx1150, gfx1151, gfx1200, gfx1201]
 
 stacks:
   rocm7.14:
@@ -58,9 +82,8 @@ stacks:
     torch: 2.11.0
     torchvision: 0.26.0
     torchaudio: 2.11.0
-    gfx: &device-packages
-      [gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
-       gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]
+    gfx: [gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
+          gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]
     environment: &rocm-environment
       HIP_FORCE_DEV_KERNARG: 1
       HSA_NO_SCRATCH_RECLAIM: 1
@@ -76,7 +99,9 @@ stacks:
     torchvision: 0.27.0
     torchaudio: 2.11.0
     triton: 3.8.0+git4cff872c.rocm10.0.0
-    gfx: *device-packages
+    gfx: &device-packages
+      [gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
+       gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]
     environment: &rocm10-environment
       <<: *rocm-environment
       PYTORCH_NVML_BASED_CUDA_CHECK: 1  # keeps forking safe
@@ -92,14 +117,17 @@ stacks:
     torchaudio: 2.11.0.3
     triton: 3.8.0+git669b31ac.rocm10.1.0
     gfx: *device-packages
-    environment: *rocm10-environment
+    environment:
+      <<: *rocm10-environment
+      MIOPEN_DEBUG_CONV_DIRECT: 0  # these two solvers make 3D convolutions slow
+      MIOPEN_DEBUG_CONV_GEMM: 0
   cpu:
     recipe: cpu
     base: debian:trixie-slim
     python: "3.12"
     conda: ["pytorch ==2.13.0 cpu_mkl*", "torchvision ==0.28.0 cpu*"]
     requirements: common.txt
-    packages: [numba==0.65.0]
+    packages: [numba==0.65.0, pip]
 
 families:
   instinct:
@@ -107,7 +135,6 @@ families:
       HSA_ENABLE_IPC_MODE_LEGACY: 1  # reported to break multi-GPU on Radeon, so only here
   rdna:
     environment:
-      FLASH_ATTENTION_TRITON_AMD_ENABLE: "TRUE"
       TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL: 1
 
 targets:

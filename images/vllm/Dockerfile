@@ -5,7 +5,7 @@
 ARG BACKPORTS_BASE=unpatched
 
 FROM toolchain AS compile
-ARG PYTORCH_ROCM_ARCH EXTENSIONS SITE_PACKAGES CCACHE_ID
+ARG PYTORCH_ROCM_ARCH ROCM_VERSION EXTENSIONS SITE_PACKAGES CCACHE_ID
 RUN --mount=from=common,target=/common --mount=type=secret,id=site \
     --mount=source=compile-kernels,target=/compile-kernels \
     --mount=from=kernel-source,target=/src,rw --mount=from=triton-kernels,target=/triton-kernels \
@@ -22,7 +22,7 @@ COPY --from=compile /out/ccache /
 FROM toolchain AS package
 ARG VLLM_VERSION SITE_PACKAGES
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
-    --mount=source=install-package,target=/install-package \
+    --mount=source=install-package,target=/install-package --mount=from=package-files,target=/package-files \
     --mount=from=package-source,target=/src,rw --mount=from=triton-kernels,target=/triton-kernels \
     --mount=type=cache,id=rocm-images-uv,target=/root/.cache/uv \
     sh /common/with-site sh /install-package

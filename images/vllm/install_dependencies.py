@@ -33,7 +33,10 @@ def install(uv: str, requirements: Path, before: dict[str, str]) -> None:
         else:
             command += ["--constraints", str(constraints), "--excludes", str(excludes)]
         if subprocess.run(command, check=False).returncode:
-            sys.exit("error: vLLM's dependencies cannot be installed beside this stack's torch")
+            sys.exit(
+                "error: vLLM's dependencies cannot be installed beside this stack's torch. If a "
+                "tested version is in the way, add an exception to the release's 'dependencies'."
+            )
 
 
 def main(uv: str, requirements: Path) -> None:

@@ -1,6 +1,6 @@
 format: 1
 description: A mixture of experts with fused shared experts, with AITER on and off.
-needs: aiter
+needs: [aiter, flash-attention]  # Latent attention prefills with flash-attention.
 
 servers:
   - &moe

@@ -1,5 +1,6 @@
 """The shipped vllm recipe on the real engine and registry, with the tiny stand-in source."""
 
+import json
 import os
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from rocm_images.adapters.registry.client import Client
 from rocm_images.core.labels import ImageFacts
 from rocm_images.core.progress import Silent
 from support import tiny
+from support.components import TRITON, git_source
 from support.engines import buildkit_endpoint
 from support.projects import one_line_diff
 from support.staging import push_image
@@ -143,6 +145,17 @@ def test_a_kernel_patch_compiles_one_file_from_the_cache_in_the_registry(build, 
     assert "will build kernels, unpatched and" in ran.err
     assert "compiled 1 files, reused 1" in ran.err
     assert python_in(ran, CALL_KERNEL) == str(number)
+
+
+def test_another_rocm_release_takes_nothing_from_the_compiler_cache(build, project, tmp_path):
+    """The compiler's file is the same in both, as AMD's launcher is."""
+    triton = json.dumps(git_source(tmp_path / "triton", TRITON, "v1"))
+    project.edit("    sha256:", f"    triton_kernels: {triton}\n    sha256:")
+    project.edit("stacks:", "families: {amd: {}}\ntargets: {gfx942: {family: amd}}\nstacks:")
+    project.edit("    recipe: tiny", "    recipe: tiny\n    rocm: 7.1")
+    build()
+    project.edit("rocm: 7.1", f"rocm: 7.{2 + uuid.uuid4().int % 10**8}")
+    assert "compiled 2 files, reused 0" in build().err
 
 
 def test_the_compilers_error_is_shown_and_logged(build, project, tmp_path):

@@ -51,3 +51,13 @@ def test_a_refused_push_is_not_blamed_on_the_image(build_through):
     assert (ran.code, ran.json["images"][0]["status"]) == (3, "not-tested")
     assert "could not push" in ran.err
     assert "over quota" in ran.err
+
+
+def test_a_file_that_the_package_leaves_out_stops_the_build(cli, tmp_path, registry):
+    source = tiny.SOURCE | {"vllm/templates/unlisted.jinja": "{{ messages }}\n"}
+    project = tiny.tiny_project(tmp_path / "project", tmp_path / "cache", source)
+    ran = cli("build", "--matrix", project.matrix, "--registry", registry)
+    assert ran.code == 1
+    assert "were not installed" in ran.err
+    assert "vllm/templates/unlisted.jinja" in ran.err
+    assert "vllm/chat.jinja" not in ran.err

@@ -52,3 +52,14 @@ def test_what_a_step_wrote_gets_one_date_and_the_rest_keeps_its_own(in_container
     """
     before, after, *written = in_container(script)
     assert (after, written) == (before, ["315532800"] * 4)
+
+
+def test_an_edit_that_matches_nothing_fails(in_container):
+    script = """
+        echo old >/file
+        sh /common/edit /file s/old/new/ && cat /file
+        sh /common/edit /file s/old/new/ 2>&1 || echo failed
+    """
+    edited, message, status = in_container(script)
+    assert (edited, status) == ("new", "failed")
+    assert "matches nothing in /file" in message

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from rocm_images.core.lock import lock_inputs
+from rocm_images.core.lock import component_inputs, lock_inputs
+from rocm_images.core.matrix import COMPONENTS
 from support import tiny
 from support.amd_index import AmdRelease, Index, private_mirror, write_amd_index
 from support.projects import one_line_diff
@@ -23,12 +24,15 @@ RELEASE = AmdRelease(gfx=("gfx90a", "gfx942", "gfx1100"))
 # Beside it in the index: a newer ROCm with the same torch, and one whose torch has no HIP.
 NEWER = replace(RELEASE, rocm="10.2.0")
 WITHOUT_HIP = replace(RELEASE, rocm="10.0.0", hip=None)
+OTHER_LOADER = replace(RELEASE, rocm="10.3.0", loader="")
 SHARED_LAYERS = ("base", "os", "sdk", "torch", "dependencies", "vllm")
 
 
 @pytest.fixture(scope="module")
 def index(tmp_path_factory):
-    return write_amd_index(tmp_path_factory.mktemp("amd"), WITHOUT_HIP, NEWER, RELEASE)
+    return write_amd_index(
+        tmp_path_factory.mktemp("amd"), WITHOUT_HIP, NEWER, OTHER_LOADER, RELEASE
+    )
 
 
 @pytest.fixture(scope="module")
@@ -193,6 +197,17 @@ print(json.dumps({
     }
 
 
+def test_the_runtime_has_pip_and_what_other_packages_load(site, built, paths):
+    code = """
+import ctypes, os, pathlib, subprocess
+for name in "libibverbs.so.1", "librdmacm.so.1", "libcurl.so.4":
+    ctypes.CDLL(name)
+assert "MAX_EVENTS" in pathlib.Path(os.environ["KINETO_CONFIG"]).read_text()
+subprocess.run(["pip", "list", "--format=freeze"], check=True)"""
+    assert "vllm==0.23.0+rocm10.1.0" in site.python(built.digests["gfx1100"], code).split()
+    assert "_rocm_sdk_core/include/rocwmma/rocwmma.hpp" in paths("gfx1100", "device")
+
+
 _COMPONENTS = """
 import json, pathlib, aiter, flash_attn, importlib.metadata as metadata
 print(json.dumps({
@@ -264,6 +279,7 @@ def test_a_target_without_device_packages_is_stopped(site, stack, built):
     [
         ({"python": "3.12"}, "the matrix says Python 3.12, but the base image brings 3.13"),
         ({"rocm": WITHOUT_HIP.rocm}, "is not a ROCm build"),
+        ({"rocm": OTHER_LOADER.rocm}, "has no 'rtld_global' default to edit"),
         ({"torch": "2.99.0"}, "from AMD's index. Check the stack's versions"),
     ],
 )
@@ -271,6 +287,31 @@ def test_a_stack_that_is_not_what_the_matrix_says_is_stopped(site, stack, change
     build = site.build(site.project(stack | change, [{"targets": ["gfx1100"]}]))
     assert build.code == 1
     assert message in build.output
+
+
+def test_a_revision_may_compile_for_radeon_and_override_a_requirement(site, stack, built):
+    project = site.project(stack, [{"targets": ["gfx1100", "gfx942"], "components": [*COMPONENTS]}])
+    project.edit("    flash_attention:\n", "    flash_attention:\n      gfx: [gfx1100]\n")
+    project.edit("    aiter:\n", "    aiter:\n      overrides: [pybind11==3.0.0]\n")
+    build = site.build(project)
+    assert build.code == 0, build.output
+    code = "import flash_attn; print(open(flash_attn.__path__[0] + '/built.json').read())"
+    radeon = json.loads(site.python(build.digests["gfx1100"], code))
+    assert (radeon["GPU_ARCHS"], radeon["FLASH_ATTENTION_TRITON_AMD_ENABLE"]) == ("gfx1100", None)
+    code = "import pybind11; print(pybind11.__version__)"
+    assert site.python(build.digests["gfx942"], code) == "3.0.0"
+
+
+def test_a_components_download_that_differs_from_the_lock_is_stopped(site, stack, index):
+    project = locked_project(site, stack, index, [{"targets": ["gfx942"], "components": ["aiter"]}])
+    (image,) = project.images().values()
+    pins = {"pybind11": {"version": "3.0.4", "sha256": ["0" * 64]}}
+    aiter = {"inputs": component_inputs(image.components["aiter"]), "packages": pins}
+    entry = f'{{"components": {json.dumps({"aiter": aiter})}, "inputs"'
+    project.edit('{"inputs"', entry, "images/locks/v0.23.0-tested.json")
+    build = site.build(project)
+    assert build.code == 1
+    assert "Hash mismatch for `pybind11" in build.output
 
 
 def locked_project(site, stack, index, images, **changed_hashes):

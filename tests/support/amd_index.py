@@ -99,17 +99,17 @@ class Index:
     """A folder to serve as a simple index."""
 
     root: Path
+    gives_hashes: bool = True
+
+    def _link(self, file):
+        fragment = f"#sha256={_sha256(file)}" if self.gives_hashes else ""
+        return f'<a href="{quote(file.name)}{fragment}">{file.name}</a>\n'
 
     def add_file(self, name, filename, content):
         folder = self.root / _normal(name)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / filename).write_bytes(content)
-        (folder / "index.html").write_text(
-            "".join(
-                f'<a href="{quote(file.name)}#sha256={_sha256(file)}">{file.name}</a>\n'
-                for file in sorted(folder.glob("*-*"))
-            )
-        )
+        (folder / "index.html").write_text("".join(map(self._link, sorted(folder.glob("*-*")))))
         return folder / filename
 
     def add_wheel(self, name, version, files, requires=(), extras=None):
@@ -163,6 +163,7 @@ class AmdRelease:
     torch: str = "2.13.0"
     torchvision: str = "0.28.0"
     torchaudio: str = "2.11.0.3"
+    loader: str = _ROCM_SDK
     gfx: tuple = ("gfx90a", "gfx942", "gfx1100", "gfx1101", "gfx1201")
     hip: str | None = "7.16.0"
     """torch.version.hip; None makes a torch that only claims to be for ROCm."""
@@ -185,7 +186,7 @@ def _add_rocm_sdist(index, release):
     )
     files = {
         "setup.py": setup,
-        "rocm_sdk/__init__.py": _ROCM_SDK,
+        "rocm_sdk/__init__.py": release.loader,
         "rocm_sdk/__main__.py": _ROCM_SDK_MAIN,
     }
     archive = _tar({f"rocm-{release.rocm}/{path}": text for path, text in files.items()})
@@ -218,7 +219,8 @@ def _add_sdk(index, release, scratch):
             (f"_rocm_sdk_devel/{path}", f"{'../' * (path.count('/') + 1)}_rocm_sdk_{part}/{path}")
             for path in tree
         ]
-    own = ("__init__.py", "include/hipblaslt/hipblaslt.h", "lib/cmake/hip/hip-config.cmake")
+    own = ["__init__.py", "lib/cmake/hip/hip-config.cmake"]
+    own += ["include/hipblaslt/hipblaslt.h", "include/rocwmma/rocwmma.hpp"]
     archive = _tar({f"_rocm_sdk_devel/{path}": "" for path in own}, links)
     files = {"rocm_sdk_devel/__init__.py": "", "rocm_sdk_devel/_devel.tar": archive}
     index.add_wheel("rocm-sdk-devel", release.rocm, files)
@@ -267,9 +269,9 @@ def _add_torch(index, release):
     index.add_wheel("torchaudio", audio, {"torchaudio/__init__.py": ""}, ["torch"])
 
 
-def write_amd_index(folder, *releases):
+def write_amd_index(folder, *releases, gives_hashes=True):
     """Writes the index to `folder`/index. Like AMD's, it mirrors setuptools from PyPI."""
-    index, scratch = Index(folder / "index"), folder / "scratch"
+    index, scratch = Index(folder / "index", gives_hashes), folder / "scratch"
     scratch.mkdir(parents=True)
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", scratch]
     subprocess.run([*download, "setuptools==81.0.0"], check=True, capture_output=True)

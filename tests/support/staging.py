@@ -99,7 +99,7 @@ def build_record(image, digest, **changes):
 
 
 def inspect_record(image, digest, **changes):
-    names = gate.ESSENTIAL_CHECKS + (gate.ESSENTIAL_GPU_CHECKS if image.gfx else ())
+    names = gate.essential_checks(image)
     fields = {
         "gfx": image.gfx,
         "checks": [Check(name=name, status="passed") for name in names],

@@ -37,10 +37,15 @@ SOURCE = {
     "setup.py": (
         "import os, setuptools\n"
         'setuptools.setup(name="vllm", version=os.environ["VLLM_VERSION_OVERRIDE"],\n'
+        "    include_package_data=True,\n"
         '    packages=["vllm"], entry_points={"console_scripts": ["vllm = vllm.cli:main"]})\n'
     ),
     "requirements/common.txt": "",
     "requirements/rocm.txt": "-r common.txt\n",
+    # As in vLLM: only the egg-info tells of the data file, and .dockerignore would hide that.
+    ".dockerignore": "*.egg-info/\n",
+    "vllm.egg-info/SOURCES.txt": "vllm/chat.jinja\n",
+    "vllm/chat.jinja": "{{ messages }}\n",
     "vllm/__init__.py": "",
     "vllm/cli.py": "def main():\n    print('serving')\n",
     "vllm/greeting.py": "TEXT = 'old'\n",

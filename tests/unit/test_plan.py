@@ -67,7 +67,10 @@ def test_patches_go_only_where_their_headers_say(plan):
 def test_target_facts_decide_environment_and_components(plan):
     images = plan("--only", "V0.35*")
     mi300, radeon, family = (images[f"{RELEASES[2]}-{t}"] for t in ("gfx942", "gfx1100", "rdna"))
-    assert (mi300["components"], radeon["components"]) == (["aiter"], [])
+    assert (mi300["components"], radeon["components"]) == (
+        ["aiter", "flash-attention"],
+        ["flash-attention"],
+    )
     assert mi300["environment"]["HSA_ENABLE_IPC_MODE_LEGACY"] == "1"
     assert "HSA_ENABLE_IPC_MODE_LEGACY" not in radeon["environment"]
     assert "TORCH_BLAS_PREFER_HIPBLASLT" in radeon["environment"].keys() - family["environment"]
@@ -139,12 +142,12 @@ def test_the_python_half_of_a_kernel_patch_does_not_recompile(project):
         ("matrix.yaml", "torch: 2.11.0", "torch: 2.12.0", set(PART_INPUTS)),
         ("matrix.yaml", "sha256: 7602", "sha256: 8602", set(PART_INPUTS) - WITHOUT_VLLM),
         ("matrix.yaml", "HSA_NO_SCRATCH_RECLAIM: 1", "HSA_NO_SCRATCH_RECLAIM: 0", {"key"}),
-        ("matrix.yaml", "components: [aiter]", "extensions: [_moe_C]", COMPILED),
+        ("matrix.yaml", "components: [aiter, flash-attention]", "extensions: [_moe_C]", COMPILED),
         ("matrix.yaml", "torch: 2.13.0", "torch: 2.14.0", set()),
         ("matrix.yaml", "Radeon RX 7900 GRE", "Radeon RX 7900 M", set()),
         ("images/stacks/rocm/Dockerfile", "FROM", "#\nFROM", set(PART_INPUTS)),
         ("images/common/with-site", "set -eu", "set -eux", set(PART_INPUTS)),
-        ("images/vllm/compile-kernels", "Release", "Debug", set(PART_INPUTS) - WITHOUT_VLLM),
+        ("images/vllm/compile-kernels", "-O2", "-O3", set(PART_INPUTS) - WITHOUT_VLLM),
         ("images/stacks/cpu/Dockerfile", "FROM", "#\nFROM", set()),
     ],
 )

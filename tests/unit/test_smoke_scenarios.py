@@ -129,3 +129,27 @@ def test_triage_tries_only_switches_that_could_matter():
 def test_a_switch_may_be_written_in_any_letter_case():
     server = Server(arguments={"enforce-eager": "True", "config": {"on": "FALSE", "name": "x"}})
     assert server.arguments == {"enforce-eager": True, "config": {"on": False, "name": "x"}}
+
+
+def test_servers_and_steps_vary_by_release(tmp_path):
+    (tmp_path / "ours.yaml").write_text("""
+format: 1
+servers: [{vllm: "<0.30", arguments: {old: true}}, {vllm: ">=0.30,<0.35", arguments: {new: true}}]
+traffic: [{chat: Always}, {chat: Later, vllm: ">=0.30"}]
+""")
+    scenario = read_scenario(tmp_path / "ours.yaml")
+
+    def chosen(release):
+        narrowed = scenario.for_release(release)
+        return [*(name for s in narrowed.servers for name in s.arguments), len(narrowed.traffic)]
+
+    assert chosen("0.23.0") == ["old", 1]
+    assert chosen("0.30.0") == ["new", 2]
+    assert chosen(None) == ["old", "new", 2]
+    assert "this vLLM release" in why_not_offered(scenario.for_release("0.35.0"), "cpu", None, 1)
+
+
+def test_a_range_of_releases_must_be_one(tmp_path):
+    (tmp_path / "ours.yaml").write_text("format: 1\ntraffic: [{chat: Hi, vllm: 0.30.0}]\n")
+    with pytest.raises(InputError, match=r"ours.yaml:2.*'0.30.0' is not a version range"):
+        read_scenario(tmp_path / "ours.yaml")

@@ -1,13 +1,19 @@
 # AMD's pip SDK and torch on Debian. docs/stacks.md describes the layers and the workarounds.
 
 # Triton compiles its launcher at run time, hence the compiler and the Python headers.
+# RCCL and Mooncake load the RDMA libraries, and `vllm collect-env` runs pip.
 FROM base AS os
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
-    sh /common/with-site sh /common/apt-install ca-certificates g++ libdrm-amdgpu1 libelf1t64 \
-        libgfortran5 libnuma1 python3-dev python3-venv \
+    sh /common/with-site sh /common/apt-install ca-certificates curl g++ ibverbs-providers kmod \
+        libcurl4t64 libdrm-amdgpu1 libelf1t64 libgfortran5 libibverbs1 libnuma1 librdmacm1t64 \
+        python3-dev python3-venv \
  && ln -s libdrm_amdgpu.so.1 /usr/lib/x86_64-linux-gnu/libdrm_amdgpu.so \
- && python3 -m venv --without-pip /opt/vllm \
+ && python3 -m venv /opt/vllm \
+ && find /opt/vllm -name __pycache__ -prune -exec rm -rf {} + \
+ && echo ROCTRACER_MAX_EVENTS=10000000 >/opt/vllm/kineto.conf \
  && sh /common/fix-times
+# With its default limit on events, torch's profiler cuts a trace short.
+ENV KINETO_CONFIG=/opt/vllm/kineto.conf
 ENV PATH=/opt/vllm/bin:$PATH
 
 FROM os AS installers
@@ -61,14 +67,16 @@ FROM toolchain AS aiter-wheel
 ARG AITER_GFX AITER_REVISION AITER_PREBUILD_KERNELS=1
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     --mount=source=components,target=/components --mount=from=aiter,target=/src,rw \
+    --mount=from=aiter-pins,target=/pins \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
     --mount=type=cache,id=rocm-images-compile-slot,target=/compile-slot \
     sh /common/with-site sh /components/build-wheel aiter
 
 FROM toolchain AS flash-attention-wheel
-ARG FLASH_ATTENTION_GFX
+ARG FLASH_ATTENTION_GFX FLASH_ATTENTION_BACK_END
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
     --mount=source=components,target=/components --mount=from=flash-attention,target=/src,rw \
+    --mount=from=flash-attention-pins,target=/pins \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
     --mount=type=cache,id=rocm-images-compile-slot,target=/compile-slot \
     sh /common/with-site sh /components/build-wheel flash-attention
@@ -81,6 +89,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
     --mount=target=/stack --mount=from=pins,target=/pins --mount=from=toolchain,target=/toolchain \
     --mount=from=aiter-wheel,source=/wheels,target=/wheels/aiter \
     --mount=from=flash-attention-wheel,source=/wheels,target=/wheels/flash-attention \
+    --mount=from=aiter-pins,target=/component-pins/aiter \
+    --mount=from=flash-attention-pins,target=/component-pins/flash-attention \
     --mount=type=cache,id=rocm-images-uv,target=/var/cache/uv \
     sh /common/with-site python /stack/changed_files.py /out sh /stack/install-device \
  && sh /common/fix-times /out

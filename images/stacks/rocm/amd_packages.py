@@ -51,7 +51,7 @@ def install(uv: str, requirements: list[str]) -> None:
         # `rocm` is a source distribution, so the setuptools that builds it is pinned as well.
         command += ["--require-hashes", "--constraints", str(PINS)]
         command += ["--build-constraints", str(PINS)]
-        advice = "If the index has changed on purpose, run 'rocm-images lock'."
+        advice = "If the change is meant, delete its line in the lock and run 'rocm-images lock'."
     before = installed()
     if subprocess.run(command, env=environment, check=False).returncode:
         sys.exit(f"error: cannot install {' '.join(requirements)} from AMD's index. {advice}")
@@ -96,13 +96,14 @@ def install_device(uv: str) -> None:
     wanted = [*built_for_rocm("torch", extras), *built_for_rocm("torchvision", extras)]
     install(uv, [f"rocm{extras}=={ROCM}", *wanted])
     # An extra that does not exist is only a warning to the installer.
-    needed = {f"{p}-device-{gfx}" for p in ("rocm-sdk", "amd-torch") for gfx in targets}
+    packages = ("rocm-sdk", "amd-torch", "amd-torchvision")
+    needed = {f"{package}-device-{gfx}" for package in packages for gfx in targets}
     if missing := sorted(needed - installed().keys()):
         sys.exit(
             f"error: ROCm {ROCM} has no {', '.join(missing)}. "
             "Remove the target from the stack's 'gfx' in matrix.yaml."
         )
-    # These sanitizer builds are picked before the ordinary one, and the MI250 cannot load them.
+    # These lack torch's kernels, and the MI250's loader may pick them before the ordinary one.
     for archive in SITE_PACKAGES.glob("torch/.kpack/torch_gfx90a:xnack[+-].kpack"):
         archive.unlink()
 

@@ -42,7 +42,10 @@ def offer_classic_paths() -> None:
 def preload_locally() -> None:
     """Loaded globally, librocm_smi64 takes over symbols of libamd_smi, which then finds no GPU."""
     loader = SITE_PACKAGES / "rocm_sdk/__init__.py"
-    loader.write_text(re.sub(r"(rtld_global: bool = )True", r"\1False", loader.read_text()))
+    edited, count = re.subn(r"(rtld_global: bool = )(True|False)", r"\1False", loader.read_text())
+    if not count:
+        sys.exit(f"error: {loader} has no 'rtld_global' default to edit; it has changed upstream")
+    loader.write_text(edited)
 
 
 def register_amdsmi() -> None:

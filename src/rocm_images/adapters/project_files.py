@@ -115,6 +115,12 @@ def _scenario_files(root: Path) -> dict[str, Path]:
     }
 
 
+def _needs(scenario: object) -> tuple[str, ...]:
+    """Validating a whole scenario is slow, so that waits for the commands that run one."""
+    needs = scenario.get("needs", []) if isinstance(scenario, dict) else []
+    return tuple(map(str, needs if isinstance(needs, list) else [needs]))
+
+
 def _read_lock(path: Path) -> lock.Lock:
     try:
         data = json.loads(read_text(path, lock.MAX_BYTES))
@@ -135,6 +141,7 @@ def load_project(explicit_matrix: Path | None = None) -> Project:
     runner_dir = bundled_root() / "smoke_tests" / "runner"
     runner = files_digest(read_folder(runner_dir))
     scenario_files = _scenario_files(root)
+    scenarios = {name: read_yaml(path).data for name, path in scenario_files.items()}
     locks_dir = (root if (root / "images").is_dir() else bundled_root()) / LOCKS_DIR
     return Project(
         root=root,
@@ -144,10 +151,8 @@ def load_project(explicit_matrix: Path | None = None) -> Project:
         patches_dir=patches_dir,
         patch_sets=_patch_sets(patches_dir),
         scenario_files=scenario_files,
-        scenario_digests={
-            name: fingerprint([runner, read_yaml(path).data])
-            for name, path in scenario_files.items()
-        },
+        scenario_digests={name: fingerprint([runner, data]) for name, data in scenarios.items()},
+        scenario_needs={name: _needs(data) for name, data in scenarios.items()},
         runner_dir=runner_dir,
         locks={path.stem: _read_lock(path) for path in sorted(locks_dir.glob("[!.]*.json"))},
         bundled=root == bundled_root() and root.name == "bundled",

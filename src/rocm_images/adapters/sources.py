@@ -137,3 +137,9 @@ def source_tree(settings: Settings, version: str, sha256: str, progress: Progres
         unpack_sdist(archive, folder)
 
     return cached_folder(settings.cache / "sources" / f"vllm-{version}-{sha256}", fill)
+
+
+def package_files(tree: Path) -> list[str]:
+    """Every file of the source's `vllm` package, by its path below site-packages."""
+    files = (path for path in (tree / "vllm").rglob("*") if path.is_file())
+    return sorted(path.relative_to(tree).as_posix() for path in files)

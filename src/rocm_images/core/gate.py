@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rocm_images.core.image import Candidate
+from rocm_images.core.image import Candidate, Image
 from rocm_images.core.records import BuildRecord, InspectRecord, Outcome, Record, SmokeRecord
 
 # An inspection that lacks one of these proves too little, whatever else it passed.
@@ -34,6 +34,20 @@ def _build_objections(image: Candidate, records: Sequence[Record]) -> Iterator[O
         yield "not-tested", f"no record shows that this digest was built as {image.tag}"
 
 
+def essential_checks(image: Candidate) -> list[str]:
+    names = [*ESSENTIAL_CHECKS]
+    if image.gfx:
+        names += ESSENTIAL_GPU_CHECKS
+    # A hotfix is as complete as its base, which may have no list of its files.
+    if isinstance(image, Image):
+        names += ["package-files", "architectures"]
+        if image.gfx:
+            names.append("triton")
+    if image.carried_components:
+        names.append("components")
+    return names
+
+
 def _inspect_objections(image: Candidate, records: Sequence[Record]) -> Iterator[Objection]:
     inspections = [record for record in records if isinstance(record, InspectRecord)]
     if not inspections:
@@ -44,7 +58,7 @@ def _inspect_objections(image: Candidate, records: Sequence[Record]) -> Iterator
             statuses[check.name].add(check.status)
             if check.status == "failed":
                 yield "failed", f"inspect: {check.name}: {check.detail}"
-        for name in ESSENTIAL_CHECKS + (ESSENTIAL_GPU_CHECKS if image.gfx else ()):
+        for name in essential_checks(image):
             if not statuses[name] or "not-applicable" in statuses[name]:
                 yield "not-tested", f"inspect: the check '{name}' did not run"
         if "passed" in statuses["device-code"] and (missing := {*image.gfx} - {*record.gfx}):

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from rocm_images.core import tags
 from rocm_images.core.errors import InputError
+from rocm_images.core.labels import CarriedComponent
 from rocm_images.core.lock import Lock
-from rocm_images.core.matrix import CPU, GitSource, Stack, VllmRelease
+from rocm_images.core.matrix import CPU, ComponentSource, Stack, VllmRelease
 from rocm_images.core.patch import Patch
 
 Requirements = Mapping[str, Mapping[str, str]]
@@ -34,6 +35,8 @@ class Candidate:
     """Variables that the build adds."""
     inputs: Mapping[str, str] = field(default_factory=dict)
     """A hash per named input, to tell what changed between two builds."""
+    carried_components: Mapping[str, CarriedComponent] = field(default_factory=dict)
+    """How each component is built."""
 
     @property
     def test_targets(self) -> tuple[str, ...]:
@@ -56,7 +59,7 @@ class Image(Candidate):
     stack: Stack
     release: VllmRelease
     extensions: tuple[str, ...]
-    components: Mapping[str, GitSource]
+    components: Mapping[str, ComponentSource]
     component_gfx: Mapping[str, tuple[str, ...]]
     lock: Lock | None
     lock_is_stale: bool
@@ -65,6 +68,16 @@ class Image(Candidate):
     device_key: str
     kernel_key: str
     unpatched_key: str
+    unmet_needs: tuple[str, ...] = ()
+    """The components that its required scenarios need and it lacks, a sentence each."""
+
+    def require_components(self) -> None:
+        if self.unmet_needs:
+            raise InputError(
+                f"{self.id} could never pass: {'; '.join(self.unmet_needs)}",
+                f"Add it to 'components' in the matrix entry for vLLM {self.vllm} on "
+                f"{self.stack_name}, and check that its pin supports that target.",
+            )
 
     def require_fresh_lock(self) -> None:
         if self.lock_is_stale:

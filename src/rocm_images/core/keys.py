@@ -8,7 +8,7 @@ from rocm_images.core.patch import Patch
 from rocm_images.core.project import Files
 
 _STACK = ("stack", "stack recipe", "stack lock")
-_SHARED = (*_STACK, "source", "vllm recipe", "dependencies", "packaging patches")
+_SHARED = (*_STACK, "source", "vllm recipe", "dependencies", "triton kernels", "packaging patches")
 _KERNELS = (*_STACK, "source", "vllm recipe", "gfx", "extensions", "kernel patches")
 _DEVICE = (*_STACK, "gfx", "components")
 _UNPATCHED = (*_SHARED, *_KERNELS, "components")

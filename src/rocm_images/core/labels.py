@@ -10,7 +10,7 @@ from rocm_images.core.models import Gfx, Release
 
 PREFIX = "vllm-rocm-images."
 _OCI = "org.opencontainers.image."
-_JSON_VALUED = ("format", "gfx", "locked", "extensions", "patches", "files")
+_JSON_VALUED = ("format", "gfx", "locked", "extensions", "patches", "files", "components")
 
 
 def base_labels(name: str, digest: str) -> dict[str, str]:
@@ -35,6 +35,15 @@ class CarriedPatch(BaseModel):
     """The image's lines that it added or changed, by path below site-packages."""
 
 
+class CarriedComponent(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    gfx: tuple[Gfx, ...]
+    """The targets that it serves."""
+    compiled: bool
+    """Whether its kernels are compiled ahead. Otherwise they are compiled on first use."""
+
+
 class ImageFacts(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -53,6 +62,7 @@ class ImageFacts(BaseModel):
     patches: tuple[CarriedPatch, ...] = ()
     files: dict[str, str | None] = {}
     """The SHA-256 of each patched file by path below site-packages; None for a deleted one."""
+    components: dict[str, CarriedComponent] = {}
     base_name: str = ""
     base_digest: str = ""
 

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
+import packaging.requirements
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from rocm_images.core.models import (
     TEXT_OR_NUMBER,
@@ -17,6 +24,9 @@ from rocm_images.core.models import (
 )
 
 CPU = "cpu"
+AITER = "aiter"
+FLASH_ATTENTION = "flash-attention"
+COMPONENTS = (AITER, FLASH_ATTENTION)
 
 Pin = Annotated[
     str, text_matching(r"[0-9][0-9A-Za-z.+]{0,63}", "a version", "2.11.0"), TEXT_OR_NUMBER
@@ -42,6 +52,22 @@ Requirement = Annotated[
     str,
     text_matching(r"[A-Za-z0-9][A-Za-z0-9._*+=<>!~,\[\] -]*", "a package", "numba==0.65.0"),
 ]
+
+
+def _check_python_requirement(text: str) -> str:
+    try:
+        packaging.requirements.Requirement(text)
+    except packaging.requirements.InvalidRequirement:
+        hint = "Write it like 'transformers==5.12.0'."
+        raise invalid(f"{text[:80]!r} is not a Python requirement", hint) from None
+    return text
+
+
+PythonRequirement = Annotated[Requirement, AfterValidator(_check_python_requirement)]
+ModuleName = Annotated[
+    str, text_matching(r"\w+(\.\w+)+", "a module", "vllm.model_executor.models.llava")
+]
+Sentence = Annotated[str, text_matching(r"\S[\s\S]*", "text", "It needs a CUDA package.")]
 RequirementsFile = Annotated[
     str, text_matching(r"[a-z0-9_-]+\.txt", "a file in vLLM's requirements/", "rocm.txt")
 ]
@@ -79,6 +105,42 @@ class GitSource(StrictModel):
     """A commit or a tag."""
 
 
+class ComponentSource(GitSource):
+    """One revision of a component."""
+
+    overrides: tuple[PythonRequirement, ...] = ()
+    """Replace what this revision asks for, where that cannot be installed."""
+
+
+class FlashAttentionSource(ComponentSource):
+    """One revision of flash-attention, and the targets of its two back ends."""
+
+    gfx: tuple[Gfx, ...] | None = None
+    """The targets that its kernels compile for. Without it, Instinct; the rest then use Triton."""
+    triton_gfx: tuple[Gfx, ...] = ()
+    """The targets that its Triton back end serves."""
+
+
+def _as_fields(source: Any) -> Any:
+    """Lets a program pass a plain GitSource for a component."""
+    return source.model_dump() if isinstance(source, GitSource) else source
+
+
+class Unimportable(StrictModel):
+    """Model modules whose import error `inspect` accepts."""
+
+    modules: Annotated[tuple[ModuleName, ...], Field(min_length=1)]
+    reason: Sentence
+    error: str = ""
+    """Text that the error must hold, so that no other fault hides behind this one."""
+    only: Literal["gpu", "cpu"] | None = None
+    """The kind of image that it is accepted in. The default is both."""
+
+    def accepts(self, module: str, error: str, on_gpu: bool) -> bool:
+        applies = self.only in (None, "gpu" if on_gpu else "cpu")
+        return applies and module in self.modules and self.error in error
+
+
 class VllmRelease(StrictModel):
     """A vLLM source distribution."""
 
@@ -87,10 +149,16 @@ class VllmRelease(StrictModel):
     """HIP_SUPPORTED_ARCHS from its CMakeLists.txt. Without it, only `build` checks targets."""
     triton_kernels: GitSource | None = None
     """The Triton revision that its CMake would download. ROCm images need it."""
-    aiter: GitSource | None = None
+    aiter: Annotated[ComponentSource | None, BeforeValidator(_as_fields)] = None
     """Built where an image lists the `aiter` component and a target supports it."""
-    flash_attention: GitSource | None = None
-    """Built where an image lists the `flash-attention` component."""
+    flash_attention: Annotated[FlashAttentionSource | None, BeforeValidator(_as_fields)] = None
+    """Built where an image lists the `flash-attention` component and a target supports it."""
+    dependencies: tuple[PythonRequirement, ...] = ()
+    """Exceptions to the versions that it was tested with. A bare name allows any version."""
+    unimportable: tuple[Unimportable, ...] = ()
+
+    def component(self, name: str) -> ComponentSource | None:
+        return {AITER: self.aiter, FLASH_ATTENTION: self.flash_attention}[name]
 
 
 class Stack(StrictModel):

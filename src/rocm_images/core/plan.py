@@ -1,11 +1,12 @@
 """Resolves a project into images, with no I/O."""
 
 import fnmatch
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rocm_images.core import keys, tags
+from rocm_images.core.components import component_environment, plan_components, unmet_needs
 from rocm_images.core.errors import InputError, suggest
 from rocm_images.core.hashing import fingerprint
 from rocm_images.core.image import Image, Requirements
@@ -118,20 +119,38 @@ class _GroupPlanner:
         self.series = group_patches(project, group)
         self.lock = lock = project.locks.get(lock_name(group.vllm, group.stack))
         self.by_selection: dict[tuple[str, ...], tuple[dict[str, str], bool]] = {}
-        pins = lock.model_dump(exclude={"format", "inputs", "gfx"}) if lock else {}
+        self.sources = {
+            str(name): source for name in group.components if (source := release.component(name))
+        }
+        self.component_pins = {name: self._component_pin(name) for name in self.sources}
+        pins = lock.model_dump(include={"base_digest", "conda", "stack", "python"}) if lock else {}
         python_pins = pins.pop("python", None)
-        triton = release.triton_kernels.revision if release.triton_kernels and stack.rocm else None
+        triton = release.triton_kernels if stack.rocm else None
+        dependencies = [stack.requirements, stack.packages, release.dependencies, python_pins]
         self.inputs = {
             "stack": fingerprint(
                 stack.model_dump(exclude=_NOT_BUILT_INTO_STACK, exclude_defaults=True)
             ),
             "stack recipe": fingerprint([recipes["common"], recipes[f"stacks/{stack.recipe}"]]),
             "stack lock": fingerprint(pins),
-            "source": fingerprint([group.vllm, release.sha256, triton]),
+            "source": fingerprint([group.vllm, release.sha256]),
+            "triton kernels": fingerprint(triton.model_dump() if triton else None),
             "vllm recipe": recipes["vllm"],
-            "dependencies": fingerprint([stack.requirements, stack.packages, python_pins]),
+            "dependencies": fingerprint(dependencies),
             "extensions": fingerprint(sorted(group.extensions)),
         }
+
+    def _component_pin(self, name: str) -> str:
+        source = self.sources[name]
+        locked = self.lock.packages_of(name) if self.lock else {}
+        packages = {package: pin.model_dump() for package, pin in locked.items()}
+        return fingerprint([source.repository, source.revision, source.overrides, packages])
+
+    def _lock_misses(self, gfx: Sequence[str], components: Iterable[str]) -> bool:
+        if not self.lock:
+            return False
+        covered = all(self.lock.covers(name, self.sources[name]) for name in components)
+        return not (covered and set(gfx) <= set(self.lock.gfx))
 
     def _patch_state(self, patches: tuple[Patch, ...]) -> tuple[dict[str, str], bool]:
         selection = tuple(patch.source for patch in patches)
@@ -145,20 +164,17 @@ class _GroupPlanner:
         names = target_names(matrix, gfx)
         patches = tuple(p for p in self.series if not p.why_not_selected(group.vllm, rocm, names))
         patch_inputs, lock_is_stale = self._patch_state(patches)
-        component_gfx = {
-            str(name): served
-            for name in group.components
-            if (served := tuple(g for g in gfx if name != "aiter" or matrix.targets[g].aiter))
-        }
-        components = {name: getattr(self.release, name.replace("-", "_")) for name in component_gfx}
+        components = plan_components(matrix, group, gfx)
+        required = required_scenarios(self.project, gfx, group.scenarios)
         environment = self.stack.environment | _environment(matrix, gfx)
+        environment |= component_environment(components)
         identifier = tags.image_id(group.vllm, rocm, target)
         inputs = self.inputs | patch_inputs
         inputs["id"] = identifier
         inputs["gfx"] = ",".join(gfx)
         inputs["environment"] = fingerprint(environment)
         inputs["components"] = fingerprint(
-            {name: [source.revision, component_gfx[name]] for name, source in components.items()}
+            {name: [self.component_pins[name], c.gfx, c.compiled] for name, c in components.items()}
         )
         part_keys: dict[str, Any] = keys.keys_of(inputs)
         return Image(
@@ -169,17 +185,19 @@ class _GroupPlanner:
             gfx=gfx,
             patches=patches,
             patch_targets=patch_targets(matrix, patches, gfx),
-            required=required_scenarios(self.project, gfx, group.scenarios),
+            required=required,
             aliases=tags.aliases(group.vllm, rocm, target),
             stack_name=group.stack,
             stack=self.stack,
             release=self.release,
             extensions=group.extensions,
-            components=components,
-            component_gfx=component_gfx,
+            components={name: self.sources[name] for name in components},
+            component_gfx={name: component.gfx for name, component in components.items()},
+            carried_components=components,
+            unmet_needs=tuple(unmet_needs(self.project, group, required, components)),
             environment=environment,
             lock=self.lock,
-            lock_is_stale=lock_is_stale or bool(self.lock and {*gfx} - {*self.lock.gfx}),
+            lock_is_stale=lock_is_stale or self._lock_misses(gfx, components),
             inputs=inputs,
             **part_keys,
         )

@@ -1,7 +1,7 @@
 """Everything that a plan is made from, already read into memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocm_images.core.lock import Lock
@@ -31,6 +31,8 @@ class Project:
     locks: Mapping[str, Lock]
     bundled: bool = False
     """Whether this is the installed package's own matrix, which is not the user's to edit."""
+    scenario_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each scenario's `needs`, as written."""
 
     @property
     def patches(self) -> tuple[Patch, ...]:

@@ -62,7 +62,8 @@ def _check_group(project: Project, path: KeyPath, group: ImageGroup) -> None:
     known = [*matrix.targets, *matrix.families, ALL]
     _require_each(project, (*path, "targets"), group.targets, "gfx or family", known)
     for component in group.components:
-        if getattr(matrix.vllm[group.vllm], key := component.replace("-", "_")) is None:
+        if matrix.vllm[group.vllm].component(component) is None:
+            key = component.replace("-", "_")
             hint = f"Add '{key}' with its repository and revision under vllm.{group.vllm}."
             raise error((*path, "components"), f"'{component}' has no pin", hint)
 

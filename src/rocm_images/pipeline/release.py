@@ -232,6 +232,7 @@ class _Journey:
 
     def prepare(self, up_to_date: UpToDate | None) -> None:
         if isinstance(self.image, Image):
+            self.image.require_components()
             self.image.require_fresh_lock()
         if up_to_date:
             self.result.digest = up_to_date.digest

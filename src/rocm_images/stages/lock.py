@@ -1,26 +1,33 @@
 """Makes the lock that the images of one vLLM release on one stack share."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
 from rocm_images.adapters.files import write_atomically
+from rocm_images.adapters.git_sources import checkout
 from rocm_images.adapters.patch_changes import changes_of
 from rocm_images.adapters.project_files import LOCKS_DIR
 from rocm_images.adapters.registry.client import Client
-from rocm_images.adapters.resolvers import resolve_conda, resolve_python
+from rocm_images.adapters.resolvers import OVERRIDES, resolve_conda, resolve_python
 from rocm_images.adapters.sources import source_tree
-from rocm_images.core.errors import InputError
+from rocm_images.core.errors import CheckFailedError, InputError
 from rocm_images.core.image import Image
-from rocm_images.core.lock import Lock, LockedPackage, lock_inputs, lock_name
+from rocm_images.core.lock import (
+    Lock,
+    LockedComponent,
+    LockedPackage,
+    component_inputs,
+    lock_inputs,
+    lock_name,
+)
 from rocm_images.core.progress import Progress
+from rocm_images.core.project import Files
 from rocm_images.stages.build import pins
 from rocm_images.stages.build.base_image import site_override
 from rocm_images.stages.workspace import Workspace
-
-_STACK_PROVIDES = ("torch", "torchvision", "torchaudio", "triton", "rocm", "amdsmi")
 
 
 def _targets(images: Sequence[Image]) -> tuple[str, ...]:
@@ -61,6 +68,100 @@ def _python_versions(packages: dict[str, LockedPackage]) -> dict[str, str]:
     return versions
 
 
+def _with_reusable_hashes(image: Image, inputs: str) -> Lock:
+    """The present lock, or an empty one if its files may be for another Python."""
+    lock = image.lock
+    if lock and (lock.python_version == image.stack.python or lock.inputs == inputs):
+        return lock
+    return Lock(inputs=inputs)
+
+
+def _component_requirements(image: Image, name: str, tree: Path, recipe: Files) -> Files:
+    """What the recipe installs to build it. The wheel's own requirements are among those."""
+    folders = [tree]
+    if not image.carried_components[name].compiled:
+        folders.append(tree / "third_party" / "aiter")
+    lists = [folder / "requirements.txt" for folder in folders]
+    lines = ["-r build-tools.txt", *(f"-r {path.as_uri()}" for path in lists if path.is_file())]
+    return {
+        "image.txt": "\n".join(lines).encode(),
+        "build-tools.txt": recipe.get("components/build-tools.txt", b""),
+        OVERRIDES: pins.component_overrides(image, name, recipe),
+    }
+
+
+def _lock_component(
+    workspace: Workspace,
+    image: Image,
+    name: str,
+    preferred: Mapping[str, str],
+    previous: Lock,
+    progress: Progress,
+) -> LockedComponent:
+    settings, source = workspace.settings, image.components[name]
+    recipe = workspace.project.recipes[f"stacks/{image.stack.recipe}"]
+    tree, _ = checkout(settings, source, progress, submodules=True)
+    progress.status(f"resolving the requirements of {name}")
+    never_installed = recipe.get("components/never-installed.txt", b"").decode().splitlines()
+    try:
+        packages = resolve_python(
+            settings,
+            _component_requirements(image, name, tree, recipe),
+            python=image.stack.python,
+            index=settings.pypi_index,
+            excluded=[*pins.STACK_PROVIDES, *never_installed],
+            preferred=preferred,
+            known=previous.packages_of(name),
+        )
+    except CheckFailedError as error:
+        key = name.replace("-", "_")
+        raise CheckFailedError(
+            f"{name} {source.revision} cannot be installed on Python {image.stack.python}",
+            f"Name a version that can under vllm.{image.vllm}.{key}.overrides in the matrix.",
+            error.detail or error.message,
+        ) from error
+    return LockedComponent(inputs=component_inputs(source), packages=packages)
+
+
+def _component_users(images: Sequence[Image]) -> dict[str, Image]:
+    """For each component, an image that carries it. A Triton build needs the most, so it wins."""
+    users: dict[str, Image] = {}
+    for image in images:
+        for name, component in image.carried_components.items():
+            if name not in users or not component.compiled:
+                users[name] = image
+    return dict(sorted(users.items()))
+
+
+def _lock_dependencies(
+    workspace: Workspace,
+    image: Image,
+    preferred: Mapping[str, str],
+    previous: Lock,
+    progress: Progress,
+) -> dict[str, LockedPackage]:
+    settings = workspace.settings
+    tree = source_tree(settings, image.vllm, image.release.sha256, progress)
+    wanted = pins.wanted_requirements(image, tree, changes_of(tree, image.patches))
+    progress.status("resolving vLLM's dependencies")
+    try:
+        return resolve_python(
+            settings,
+            wanted,
+            python=image.stack.python,
+            index=settings.pypi_index,
+            excluded=pins.STACK_PROVIDES,
+            preferred=preferred,
+            known=previous.python,
+        )
+    except CheckFailedError as error:
+        hint = (
+            "Check the stack's 'packages'. If a tested version is in the way, add an exception "
+            f"under vllm.{image.vllm}.dependencies in the matrix."
+        )
+        raise CheckFailedError(error.message, hint, error.detail) from error
+
+
 def make_lock(workspace: Workspace, images: Sequence[Image], progress: Progress) -> Lock:
     settings, image = workspace.settings, images[0]
     stack = image.stack
@@ -71,6 +172,8 @@ def make_lock(workspace: Workspace, images: Sequence[Image], progress: Progress)
             "in different ways, so one lock cannot serve them",
             "Apply that patch to all of them, or give its targets a stack of their own.",
         )
+    (inputs_hash,) = inputs
+    previous = _with_reusable_hashes(image, inputs_hash)
     base_digest = _base_digest(workspace, image)
     conda: dict[str, LockedPackage] = {}
     amd: dict[str, LockedPackage] = {}
@@ -78,28 +181,29 @@ def make_lock(workspace: Workspace, images: Sequence[Image], progress: Progress)
         progress.status("resolving conda packages")
         conda = resolve_conda(settings, pins.wanted_conda(image))
     if stack.index:
-        progress.status("resolving AMD's packages")
-        wanted = {"image.txt": "\n".join(_amd_requirements(images)).encode()}
+        progress.status("resolving AMD's packages; an index without hashes means downloading them")
         amd = resolve_python(
-            settings, wanted, python=stack.python, index=settings.rocm_index or stack.index
+            settings,
+            {"image.txt": "\n".join(_amd_requirements(images)).encode()},
+            python=stack.python,
+            index=settings.rocm_index or stack.index,
+            known=previous.stack,
+            progress=progress,
         )
-    tree = source_tree(settings, image.vllm, image.release.sha256, progress)
-    progress.status("resolving vLLM's dependencies")
-    python = resolve_python(
-        settings,
-        pins.wanted_requirements(image, tree, changes_of(tree, image.patches)),
-        python=stack.python,
-        index=settings.pypi_index,
-        excluded=_STACK_PROVIDES,
-        preferred=_python_versions(conda | amd),
-    )
+    python = _lock_dependencies(workspace, image, _python_versions(conda | amd), previous, progress)
+    installed = _python_versions(conda | amd | python)
     return Lock(
-        inputs=inputs.pop(),
+        inputs=inputs_hash,
         base_digest=base_digest,
+        python_version=stack.python,
         gfx=_targets(images),
         conda=conda,
         stack=amd,
         python=python,
+        components={
+            name: _lock_component(workspace, user, name, installed, previous, progress)
+            for name, user in _component_users(images).items()
+        },
     )
 
 
@@ -107,13 +211,14 @@ def lock_path(workspace: Workspace, name: str) -> Path:
     return workspace.project.root / LOCKS_DIR / f"{name}.json"
 
 
+def _formatted(value: object, indent: str = "") -> str:
+    if not isinstance(value, dict) or not value or "sha256" in value:
+        return json.dumps(value)
+    inner = f"{indent}  "
+    rows = (f"{inner}{json.dumps(key)}: {_formatted(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+
+
 def write_lock(path: Path, lock: Lock) -> None:
     """One line per package, so that a refresh makes a readable diff."""
-    entries = []
-    for key, value in lock.model_dump(exclude_none=True).items():
-        text = json.dumps(value)
-        if isinstance(value, dict) and value:
-            rows = (f"    {json.dumps(name)}: {json.dumps(pin)}" for name, pin in value.items())
-            text = "{\n" + ",\n".join(rows) + "\n  }"
-        entries.append(f'  "{key}": {text}')
-    write_atomically(path, ("{\n" + ",\n".join(entries) + "\n}\n").encode())
+    write_atomically(path, f"{_formatted(lock.model_dump(exclude_none=True))}\n".encode())

@@ -26,6 +26,7 @@ def _refresh(
     if status == "written":
         write_lock(lock_path(workspace, name), lock)
     packages = len(lock.conda) + len(lock.stack) + len(lock.python)
+    packages += sum(len(component.packages) for component in (lock.components or {}).values())
     base = lock.base_digest or "not recorded, since --base-image stands in for it"
     return {"status": status, "detail": f"{packages} packages; base {base}"}
 

@@ -110,8 +110,13 @@ def _print_images(args: argparse.Namespace, plan: Plan, images: Sequence[Image])
 def run(args: argparse.Namespace) -> int:
     project = load_project(args.matrix)
     plan = make_plan(project)
+    images = plan.select(args.only)
+    for image in images:
+        image.require_components()
     if args.github:
         _print_jobs(args, project, plan)
+    elif args.compare:
+        _print_changes(args, plan, images)
     else:
-        (_print_changes if args.compare else _print_images)(args, plan, plan.select(args.only))
+        _print_images(args, plan, images)
     return 0

@@ -93,9 +93,17 @@ def _sized_servers(scenario: Scenario, platform: Platform, ranks: int) -> list[t
 def why_not_offered(scenario: Scenario, target: str, facts: Target | None, ranks: int) -> str:
     """Empty if a host with this many GPUs of the target can run the scenario."""
     platform = platform_of(target)
+    offered = {
+        "gpu": platform == "gpu",
+        "flash-attention": platform == "gpu",
+        "fp8": facts is not None and facts.fp8,
+        "aiter": facts is not None and facts.aiter,
+    }
     for need in scenario.needs:
-        if not (platform == "gpu" if need == "gpu" else getattr(facts, need, False)):
+        if not offered[need]:
             return f"it needs {need}, which {target} lacks"
+    if not scenario.servers or not scenario.traffic:
+        return "it has no server or no traffic for this vLLM release"
     if not _steps(scenario, platform) or not any(platform in s.only for s in scenario.servers):
         return f"it has no server or no traffic for the {platform} platform"
     if not _sized_servers(scenario, platform, ranks):

@@ -8,9 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rocm_images.core.errors import suggest
 from rocm_images.core.models import Environment, StrictModel, invalid, text_matching
+from rocm_images.core.version_ranges import VersionRange, in_range
 
 Platform = Literal["gpu", "cpu", "endpoint"]
 PLATFORMS: tuple[Platform, ...] = ("gpu", "cpu", "endpoint")
+Need = Literal["gpu", "fp8", "aiter", "flash-attention"]
 
 PLACEHOLDER = re.compile(r"\{(marker|filler|letters|shared)(?::([^{}]*))?\}")
 _SIZE = re.compile(r"([1-9][0-9]{0,5})(?:-([1-9][0-9]{0,5}))?")
@@ -127,6 +129,8 @@ class Step(StrictModel):
     chat: Prompt | None = None
     completion: Prompt | None = None
     only: Platforms = PLATFORMS
+    vllm: VersionRange | None = None
+    """The releases that it is for."""
     pause: Annotated[float, Field(ge=0, le=3600)] = 0
     """Idle seconds before it."""
     times: Count = 1
@@ -155,6 +159,8 @@ class Step(StrictModel):
 
 class Server(StrictModel):
     only: Platforms = PLATFORMS
+    vllm: VersionRange | None = None
+    """The releases that it is for."""
     model: ModelName | None = None
     """A Hugging Face name, with @revision if wanted, or a folder."""
     arguments: Arguments = Field(default_factory=dict)
@@ -170,7 +176,8 @@ class Server(StrictModel):
 class Scenario(StrictModel):
     format: Literal[1]
     description: str = ""
-    needs: Annotated[tuple[Literal["gpu", "fp8", "aiter"], ...], BeforeValidator(_as_list)] = ()
+    needs: Annotated[tuple[Need, ...], BeforeValidator(_as_list)] = ()
+    """Facts of the target, and components of the image. `aiter` is both."""
     first: bool = False
     """Its traffic must be the first that its server sees."""
     any_server: bool = False
@@ -179,6 +186,12 @@ class Scenario(StrictModel):
     traffic: Annotated[tuple[Step, ...], Field(min_length=1)]
     counters: dict[Counter, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """By how much each of the server's metrics must rise at least."""
+
+    def for_release(self, release: str | None) -> Self:
+        """Without the servers and steps that are meant for other vLLM releases."""
+        servers = tuple(server for server in self.servers if in_range(release, server.vllm))
+        traffic = tuple(step for step in self.traffic if in_range(release, step.vllm))
+        return self.model_copy(update={"servers": servers, "traffic": traffic})
 
 
 class PlatformDefaults(StrictModel):

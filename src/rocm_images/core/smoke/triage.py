@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from rocm_images.core.smoke.job import Overrides, flag
+from rocm_images.core.version_ranges import in_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,8 @@ class Failure:
     environment: Mapping[str, str]
     """The image's own, and over it the scenario's."""
     parallel: int
+    vllm: str | None = None
+    """The release, if it is known."""
 
     @property
     def on_gpu(self) -> bool:
@@ -41,6 +44,8 @@ class Switch:
     applies: Callable[[Failure], bool]
     environment: Mapping[str, str] = field(default_factory=dict)
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    vllm: str | None = None
+    """The releases that have it."""
 
     @property
     def name(self) -> str:
@@ -112,6 +117,7 @@ def switches_for(failure: Failure) -> list[Switch]:
         switch
         for switch in SWITCHES
         if switch.applies(failure)
+        and in_range(failure.vllm, switch.vllm)
         and (
             any(failure.environment.get(k) != v for k, v in switch.environment.items())
             or any(failure.arguments.get(k) != v for k, v in switch.arguments.items())

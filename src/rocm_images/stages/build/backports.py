@@ -34,6 +34,7 @@ def facts_of(image: Candidate, stack: str, base: Base) -> ImageFacts:
         target=image.target,
         gfx=image.gfx,
         stack=stack,
+        components=dict(image.carried_components),
         base_name=base.name,
         base_digest=base.digest,
     )

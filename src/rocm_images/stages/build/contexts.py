@@ -15,7 +15,7 @@ from rocm_images.core.project import Files
 
 _VLLM_CONTEXTS = (
     *("runtime", "toolchain", "device", "common", "requirements"),
-    *("kernel-source", "package-source", "triton-kernels", "ccache-seed"),
+    *("kernel-source", "package-source", "package-files", "triton-kernels", "ccache-seed"),
 )
 EPOCH = 315532800
 """1980, the earliest time that a zip file can hold. images/common/fix-times has it too."""

@@ -1,6 +1,6 @@
 """The package lists that the recipes install from, with or without a lock."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from rocm_images.adapters.patch_changes import Changes
@@ -8,6 +8,9 @@ from rocm_images.core.errors import InputError
 from rocm_images.core.image import Image
 from rocm_images.core.lock import LockedPackage
 from rocm_images.core.project import Files
+from rocm_images.core.tested_versions import TESTED_FILE, constraints, names_in
+
+STACK_PROVIDES = ("torch", "torchvision", "torchaudio", "triton", "rocm", "amdsmi")
 
 
 def _hashed(packages: Mapping[str, LockedPackage]) -> bytes:
@@ -33,21 +36,60 @@ def stack_pins(image: Image) -> Files:
     }
 
 
+def _lines(content: bytes) -> list[str]:
+    return content.decode(errors="replace").splitlines()
+
+
+def _text(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _tested_versions(image: Image, tree: Path, changes: Changes, freed: set[str]) -> bytes:
+    tested = b""
+    if patched := changes.files.get(TESTED_FILE):
+        tested = patched.content
+    elif (tree / TESTED_FILE).is_file():
+        tested = (tree / TESTED_FILE).read_bytes()
+    return _text(constraints(tested.decode(errors="replace"), image.release.dependencies, freed))
+
+
 def wanted_requirements(image: Image, tree: Path, changes: Changes) -> Files:
-    """image.txt, and the patched files from vLLM's requirements/ that it leads to."""
+    """image.txt, the patched files from vLLM's requirements/ that it leads to, and constraints."""
     files = {path.name: path.read_bytes() for path in (tree / "requirements").glob("*.txt")}
+    # What the stack or a patch asks for outranks the version that upstream tested.
+    freed = {*STACK_PROVIDES, *names_in(image.stack.packages)}
     for path, file in changes.files.items():
         if Path(path).parent == Path("requirements"):
-            files[Path(path).name] = file.content if file else b""
+            name, content = Path(path).name, file.content if file else b""
+            freed |= names_in(set(_lines(content)) - set(_lines(files.get(name, b""))))
+            files[name] = content
     chosen = image.stack.requirements
     if chosen and chosen not in files:
         problem = f"vLLM {image.vllm} has no requirements/{chosen}"
         raise InputError(problem, f"Correct 'requirements' in the stack '{image.stack_name}'.")
-    lines = [*([f"-r {chosen}"] if chosen else []), *image.stack.packages]
-    return {**files, "image.txt": "\n".join([*lines, ""]).encode()}
+    lines = ["-c tested-versions.txt", *image.stack.packages]
+    if chosen:
+        lines.append(f"-r {chosen}")
+    files["tested-versions.txt"] = _tested_versions(image, tree, changes, freed)
+    return {**files, "image.txt": _text(lines)}
 
 
 def requirements(image: Image, tree: Path, changes: Changes) -> Files:
     if image.lock:
         return {"image.txt": _hashed(image.lock.python)}
     return wanted_requirements(image, tree, changes)
+
+
+def component_overrides(image: Image, name: str, recipe: Files) -> bytes:
+    """The recipe's overrides for every revision, and over them those of this one."""
+    own = image.components[name].overrides
+    common = _lines(recipe.get("components/overrides.txt", b""))
+    return _text([*(line for line in common if not names_in([line]) & names_in(own)), *own])
+
+
+def component_pins(image: Image, name: str, recipe: Files) -> Files:
+    locked = image.lock.packages_of(name) if image.lock else {}
+    return {
+        "overrides.txt": component_overrides(image, name, recipe),
+        "constraints.txt": _hashed(locked),
+    }

@@ -8,10 +8,12 @@ from pathlib import Path
 from rocm_images.adapters.bake import Target
 from rocm_images.adapters.git_sources import checkout
 from rocm_images.adapters.patch_changes import Changes
+from rocm_images.adapters.sources import package_files
 from rocm_images.core.diff import Kind, kind_of
 from rocm_images.core.errors import InputError
 from rocm_images.core.image import Image
 from rocm_images.core.labels import base_labels
+from rocm_images.core.matrix import COMPONENTS, FLASH_ATTENTION
 from rocm_images.core.progress import Progress
 from rocm_images.stages.build import pins
 from rocm_images.stages.build.backports import files_of_kind
@@ -21,9 +23,9 @@ from rocm_images.stages.build.outputs import staged_as, staged_context
 from rocm_images.stages.build.parts import Parts, compiler_cache_tag, part_tags
 from rocm_images.stages.workspace import Workspace
 
-_COMPONENTS = ("aiter", "flash-attention")
 _TRITON_KERNELS = "python/triton_kernels/triton_kernels"
-_NOT_PACKAGED = {".buildkite", "benchmarks", "docker", "docs", "examples", "tests"}
+# BuildKit would obey vLLM's .dockerignore, and drop the egg-info that lists the data files.
+_NOT_PACKAGED = {".buildkite", ".dockerignore", "benchmarks", "docker", "docs", "examples", "tests"}
 
 
 @dataclass
@@ -103,21 +105,24 @@ class PartTargets:
         return str(tree / _TRITON_KERNELS)
 
     def _device(self) -> Target:
-        contexts, args = (
-            self._from("runtime", "toolchain"),
-            {"GFX_TARGETS": " ".join(self.image.gfx)},
-        )
-        for name in _COMPONENTS:
-            source, prefix = self.image.components.get(name), name.upper().replace("-", "_")
-            contexts[name] = self.contexts.empty()
-            args[f"{prefix}_GFX"] = " ".join(self.image.component_gfx.get(name, ()))
-            args[f"{prefix}_REVISION"] = source.revision if source else ""
-            if source:
-                settings = self.workspace.settings
+        image, contexts = self.image, self._from("runtime", "toolchain")
+        args = {"GFX_TARGETS": " ".join(image.gfx)}
+        recipe = self.workspace.project.recipes[f"stacks/{image.stack.recipe}"]
+        for name in COMPONENTS:
+            prefix = name.upper().replace("-", "_")
+            contexts[name] = contexts[f"{name}-pins"] = self.contexts.empty()
+            args[f"{prefix}_GFX"] = args[f"{prefix}_REVISION"] = ""
+            if source := image.components.get(name):
                 tree, self.commits[name] = checkout(
-                    settings, source, self.progress, submodules=True
+                    self.workspace.settings, source, self.progress, submodules=True
                 )
                 contexts[name] = str(tree)
+                files = pins.component_pins(image, name, recipe)
+                contexts[f"{name}-pins"] = self.contexts.of_files("component-pins", files)
+                args[f"{prefix}_GFX"] = " ".join(image.component_gfx[name])
+                args[f"{prefix}_REVISION"] = source.revision
+        if flash_attention := image.carried_components.get(FLASH_ATTENTION):
+            args["FLASH_ATTENTION_BACK_END"] = "compiled" if flash_attention.compiled else "triton"
         return self._stack("device", contexts, args)
 
     def _shared(self) -> Target:
@@ -126,11 +131,13 @@ class PartTargets:
 
         patched = files_of_kind(self.changes, Kind.PACKAGING)
         requirements = pins.requirements(self.image, self.tree, self.changes)
+        listing = "".join(f"{path}\n" for path in package_files(self.tree)).encode()
         contexts = self._from("runtime", "toolchain") | {
             "package-source": self.contexts.of_source(
                 "package-source", self.tree, packaged, patched
             ),
             "requirements": self.contexts.of_files("requirements", requirements),
+            "package-files": self.contexts.of_files("package-files", {"SOURCE_FILES": listing}),
             "triton-kernels": self._triton_kernels,
         }
         return self._stage("vllm", "shared", contexts, {"VLLM_VERSION": self.image.package_version})
@@ -143,13 +150,15 @@ class PartTargets:
         seed = self.workspace.settings.registry and self.workspace.store.staged(tag)
         contexts = self._from("toolchain") | {
             "kernel-source": self.contexts.of_source("kernel-source", self.tree, compiled, patched),
-            "triton-kernels": self._triton_kernels,
+            # CMake only copies these files, and the copy is dropped, so a placeholder will do.
+            "triton-kernels": self.contexts.of_files("triton-kernels", {"__init__.py": b""}),
             "ccache-seed": staged_context(self.workspace, tag, seed)
             if seed
             else self.contexts.empty(),
         }
         args = {
             "PYTORCH_ROCM_ARCH": ";".join(self.image.gfx),
+            "ROCM_VERSION": self.image.rocm or "",
             "EXTENSIONS": " ".join(self.image.extensions),
             "CCACHE_ID": "-".join(["rocm-images-ccache", self.image.stack_name, *self.image.gfx]),
         }

@@ -17,6 +17,7 @@ from rocm_images.adapters.project_files import read_folder
 from rocm_images.core.gpu import Gpu
 from rocm_images.core.labels import CarriedPatch, ImageFacts
 from rocm_images.core.progress import Progress
+from rocm_images.core.selection import release_behind
 from rocm_images.core.smoke.coverage import changed_lines
 from rocm_images.core.smoke.job import SERVED_NAME, Job, job_file
 from rocm_images.core.smoke.observed import Observed
@@ -47,6 +48,10 @@ class Subject:
     @classmethod
     def of(cls, workspace: Workspace, image: LocalImage) -> "Subject":
         return cls(image, find_vllm(workspace.engine, image), ImageFacts.from_labels(image.labels))
+
+    @property
+    def release(self) -> str | None:
+        return release_behind(self.vllm.version)
 
     @property
     def patches(self) -> tuple[CarriedPatch, ...]:

@@ -99,6 +99,7 @@ def smoke_image(
     if reason := disguised or host.why_untestable(workspace, target):
         return untested_record(digest, target, list(scenarios), reason)
     gpus = host.gpus_of(workspace, target)
+    scenarios = {name: each.for_release(subject.release) for name, each in scenarios.items()}
     ranks, facts = host.ranks(workspace, target), project.matrix.targets.get(target)
     refusals = {n: jobs.why_not_offered(s, target, facts, ranks) for n, s in scenarios.items()}
     offered = {name: scenario for name, scenario in scenarios.items() if not refusals[name]}

@@ -69,6 +69,7 @@ def _triage_one(
         arguments=setup.arguments,
         environment={**subject.image.environment, **setup.environment},
         parallel=setup.parallel,
+        vllm=subject.release,
     )
     control = next(
         (result for _ in range(_ATTEMPTS) if (result := rerun(None)).status == "failed"), None
@@ -91,5 +92,6 @@ def triage(
     """A diagnosis for each failed scenario. It never changes the record."""
     for result in record.scenarios:
         if result.status == "failed":
-            job = _failed_job(workspace, record.target, result, scenarios[result.name], overrides)
+            scenario = scenarios[result.name].for_release(subject.release)
+            job = _failed_job(workspace, record.target, result, scenario, overrides)
             yield _triage_one(workspace, subject, record.target, job, overrides, progress)
