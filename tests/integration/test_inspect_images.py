@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from rocm_images.core.image import Candidate
+from rocm_images.core.labels import CarriedComponent
 from rocm_images.core.patch import parse_patch
 from rocm_images.core.progress import Silent
 from rocm_images.core.settings import Settings
@@ -20,8 +21,10 @@ from support.small_images import (
     FACTS,
     GFX,
     SITE,
+    assert_fails,
     distribution,
     torch_version,
+    with_status,
 )
 
 AMD_TAG = "rocm7.14.1_rdna_ubuntu24.04_py3.14_pytorch_2.11_vllm_0.23.0"
@@ -30,19 +33,6 @@ AMD_TAG = "rocm7.14.1_rdna_ubuntu24.04_py3.14_pytorch_2.11_vllm_0.23.0"
 @pytest.fixture(scope="module")
 def healthy(images):
     return images.make()
-
-
-def with_status(ran, status):
-    return {c["name"]: c["detail"] for c in ran.json["checks"] if c["status"] == status}
-
-
-def assert_fails(ran, expected):
-    """Exactly these checks fail, and each says all of these things."""
-    failed = with_status(ran, "failed")
-    assert (ran.code, set(failed)) == (1, set(expected)), failed
-    for name, phrases in expected.items():
-        for phrase in phrases:
-            assert phrase in failed[name]
 
 
 def test_a_healthy_image_passes_and_lists_its_packages(cli, healthy):
@@ -78,8 +68,10 @@ def test_missing_pieces(cli, images):
         **distribution("rocm-sdk-core", "10.1.0"),
     }
     broken = images.make(script, files, environment=())
+    ran = cli("inspect", broken, "--json", "--layer-limit", "50MB")
+    assert "uncompressed, over the limit of 50 MB" in with_status(ran, "not-applicable")["layers"]
     assert_fails(
-        cli("inspect", broken, "--json", "--layer-limit", "50MB"),
+        ran,
         {
             "extensions": ["needs _C_stable_libtorch", "vllm._moe_C", "undefined symbol: c10_hip"],
             "versions": ["but 0.22.0+rocm10.0.0 is installed", "ROCm 10.0.0, but 10.1.0"],
@@ -96,7 +88,6 @@ def test_missing_pieces(cli, images):
             "hip-compiler": ["finds no hipcc"],
             "compiler": ["Python.h: No such file"],
             "any-user": ["54321"],
-            "layers": ["uncompressed, over the limit of 50 MB"],
         },
     )
 
@@ -183,6 +174,7 @@ def test_an_image_of_amds_is_held_to_its_tag_and_environment(cli, images):
             "versions": ["the tag says Python 3.14, but 3.13"],
             "device-code": ["_C has no device code for gfx1151"],
             "device-libraries": ["libtorch_hip.so has no device code for gfx1151"],
+            "triton": ["cannot compile a kernel for gfx1151"],
         },
     )
     assert ";" not in with_status(ran, "failed")["versions"]
@@ -219,8 +211,9 @@ def planned(patch_name="0001-fix", path="vllm/fixed.py", **changes):
     return replace(image, **changes)
 
 
-def staged_checks(tmp_path, image, digest, registry=None):
-    workspace = Workspace(None, Settings(cache=tmp_path, state=tmp_path, registry=registry))
+def staged_checks(tmp_path, image, digest, registry=None, **settings):
+    site = Settings(cache=tmp_path, state=tmp_path, registry=registry, **settings)
+    workspace = Workspace(None, site)
     record = inspect_staged(workspace, image, digest, Silent())
     assert record.digest == digest
     return record, {c.name: c.detail for c in record.checks if c.status == "failed"}
@@ -241,6 +234,15 @@ def test_a_hotfix_in_a_registry_passes_with_compressed_sizes(images, engine, reg
     assert record.gfx == GFX
     assert {package.ecosystem for package in record.packages} == {"pypi", "deb", "conda"}
     assert " compressed: " in record.checks[-1].detail
+    _, failed = staged_checks(tmp_path, planned(), digest, registry, layer_limit=10**7)
+    assert " compressed, over the limit of 10 MB" in failed["layers"]
+
+
+def test_a_planned_component_is_demanded_whatever_the_labels_say(healthy, engine, tmp_path):
+    components = {"aiter": CarriedComponent(gfx=("gfx942",), compiled=True)}
+    image = planned(carried_components=components)
+    _, failed = staged_checks(tmp_path, image, engine.find(healthy).id)
+    assert failed == {"components": "AITER is planned for gfx942, but is not installed"}
 
 
 def test_labels_are_held_against_the_plan(healthy, engine, tmp_path):

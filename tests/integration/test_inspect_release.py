@@ -2,15 +2,55 @@
 
 import pytest
 
+from rocm_images.adapters.sources import source_tree
+from rocm_images.core.progress import Silent
+from rocm_images.core.settings import Settings
+from support import schema_masks
+from support.projects import CHECKOUT, ProjectDir
+from support.small_images import assert_fails
+
 pytestmark = pytest.mark.release
 
 
-def test_the_published_cpu_image(cli, site_variables):
+CPU = ProjectDir(CHECKOUT).images()["v0.23.0-cpu"]
+
+
+@pytest.fixture
+def published(engine, site_variables):
+    """By its immutable tag, since the engine may hold an earlier image under an alias."""
     repository = site_variables.get("ROCM_IMAGES_REGISTRY", "vllm-rocm")
-    ran = cli("inspect", f"{repository}:cpu", "--json")
+    return engine.fetch(f"{repository}:{CPU.tag}", Silent())
+
+
+def test_the_published_cpu_image(cli, published):
+    ran = cli("inspect", published.reference, "--json")
     assert ran.code == 0, ran.err
     passed = {c["name"]: c["detail"] for c in ran.json["checks"] if c["status"] == "passed"}
-    assert set(passed) == {"extensions", "versions", "patches", "compiler", "any-user", "layers"}
+    assert set(passed) == {
+        *("extensions", "versions", "patches", "compiler", "any-user", "layers"),
+        *("package-files", "architectures"),
+    }
     assert "pinned" in passed["patches"]
     packages = {(package["ecosystem"], package["name"]) for package in ran.json["packages"]}
-    assert packages >= {("pypi", "vllm"), ("conda", "pytorch"), ("deb", "g++")}
+    assert packages >= {("pypi", "vllm"), ("conda", "pytorch"), ("deb", "g++"), ("pypi", "pip")}
+
+
+def test_a_removed_file_and_a_broken_model_module_fail_by_name(cli, engine, published):
+    template = "vllm/transformers_utils/chat_templates/template_basic.jinja"
+    script = f"rm {template} && echo 'import gone' >>vllm/model_executor/models/gpt_j.py"
+    command = ["sh", "-ec", f"cd {CPU.site_packages} && {script}"]
+    with engine.container(published, command) as container:
+        assert container.wait()["StatusCode"] == 0, container.logs()
+        broken = container.commit(pause=False)
+    try:
+        ran = cli("inspect", broken.id, "--json")
+    finally:
+        broken.remove()
+    module = "vllm.model_executor.models.gpt_j: ModuleNotFoundError: No module named 'gone'"
+    assert_fails(ran, {"package-files": [f"missing: {template}"], "architectures": [module]})
+
+
+def test_the_backport_keeps_each_requests_schema_mask(engine, published, tmp_path):
+    settings = Settings(cache=tmp_path, state=tmp_path)
+    source = source_tree(settings, CPU.vllm, CPU.release.sha256, Silent())
+    schema_masks.assert_cured(engine, published, source, CPU.site_packages)

@@ -1,7 +1,7 @@
 """Small images shaped like a ROCm vLLM image, for breaking on purpose.
 
-The interpreter, the compiler, the loader and the extension modules are real. vLLM, torch, amdsmi
-and the device code are stand-ins, since no ROCm build of them is in reach.
+The interpreter, the compiler, the loader and the extension modules are real. vLLM, torch, Triton,
+amdsmi and the device code are stand-ins, since no ROCm build of them is in reach.
 """
 
 import uuid
@@ -72,6 +72,31 @@ python3 -m compileall -q --invalidation-mode checked-hash {SITE}
 """
 
 
+_REGISTRY = b"""
+from types import SimpleNamespace as Entry
+NAMES = ("llama", "llava", "pixtral")
+entries = (Entry(module_name=f"vllm.model_executor.models.{n}", class_name="Model") for n in NAMES)
+ModelRegistry = Entry(models=dict(zip(NAMES, entries)))
+"""
+# It "compiles" by handing back the code object that lies ready for the target.
+_TRITON = b"""
+import pathlib, types
+jit = lambda function: function
+def compile(source, target):
+    return types.SimpleNamespace(asm={"hsaco": pathlib.Path(f"/in/{target[1]}.co").read_bytes()})
+"""
+MODELS = "vllm/model_executor/models"
+PACKAGE = {
+    "vllm/__init__.py": b"import torch\n",
+    "vllm/chat.jinja": b"{{ messages }}",
+    "vllm/platforms/rocm.py": b"import vllm._C_stable_libtorch\nraise SystemExit\n",
+    PATCHED_PATH: PATCHED,
+    f"{MODELS}/registry.py": _REGISTRY,
+    **{f"{MODELS}/{name}.py": b"Model = 1\n" for name in ("llama", "llava", "pixtral")},
+}
+METADATA = f"{SITE}/vllm-0.dist-info"
+
+
 def distribution(name, version, *requires):
     lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {r}" for r in requires)]
     return {f"{SITE}/{name.replace('-', '_')}-0.dist-info/METADATA": "\n".join(lines).encode()}
@@ -89,9 +114,20 @@ def _healthy_files():
         "/in/module.c": _MODULE.encode(),
         "/in/plain": plain,
         "/in/compressed": binaries.compressed(plain),
-        f"{SITE}/vllm/__init__.py": b"import torch\n",
-        f"{SITE}/vllm/platforms/rocm.py": b"import vllm._C_stable_libtorch\nraise SystemExit\n",
-        f"{SITE}/{PATCHED_PATH}": PATCHED,
+        **{f"{SITE}/{path}": content for path, content in PACKAGE.items()},
+        f"{METADATA}/SOURCE_FILES": "\n".join(PACKAGE).encode(),
+        f"{METADATA}/RECORD": "".join(f"{p},,{len(c)}\n" for p, c in PACKAGE.items()).encode(),
+        f"{SITE}/triton/__init__.py": _TRITON,
+        f"{SITE}/triton/language.py": b"",
+        f"{SITE}/triton/compiler.py": b"ASTSource = lambda *parts: parts",
+        f"{SITE}/triton/backends/compiler.py": b"GPUTarget = lambda *parts: parts",
+        f"{SITE}/torchvision/__init__.py": b"",
+        f"{SITE}/torchvision/_C.so": binaries.library(plain),
+        f"{SITE}/torch/lib/libaotriton_v2.so": binaries.elf_file({}),
+        f"{SITE}/torch/lib/aotriton.images/amd-gfx942/flash/attn_fwd.zip": b"kernels",
+        f"{SITE}/torch/lib/aotriton.images/amd-gfx110x/flash/attn_fwd.zip": b"kernels",
+        f"{BLAS}/librccl.so.1": binaries.library(plain),
+        f"{BLAS}/libMIOpen.so.1": binaries.elf_file({}),
         f"{SITE}/amdsmi/__init__.py": b"",
         f"{SITE}/torch/__init__.py": b"import getpass\ngetpass.getuser()\n",
         f"{SITE}/torch/lib/libtorch_hip.so": binaries.kpack_library(
@@ -108,13 +144,26 @@ def _healthy_files():
         **distribution("nvidia-ml-py", "13.0"),
     }
     for gfx in GFX:
-        code = binaries.code_object(gfx)
+        code = files[f"/in/{gfx}.co"] = binaries.code_object(gfx)
         files[f"{SITE}/torch/.kpack/torch_{gfx}.kpack"] = binaries.kpack(gfx, "libtorch_hip.so")
         files[f"{BLAS}/rocblas/library/TensileLibrary_lazy_{gfx}.dat"] = b"index"
         files[f"{BLAS}/rocblas/library/Kernels.so-000-{gfx}.hsaco"] = code
         files[f"{BLAS}/hipblaslt/library/{gfx}/TensileLibrary_lazy_{gfx}.dat.zlib"] = b"index"
         files[f"{BLAS}/hipblaslt/library/{gfx}/TensileLibrary_BB_{gfx}.co"] = code
     return files
+
+
+def with_status(ran, status):
+    return {c["name"]: c["detail"] for c in ran.json["checks"] if c["status"] == status}
+
+
+def assert_fails(ran, expected):
+    """Exactly these checks of an `inspect --json` fail, and each says all of these things."""
+    failed = with_status(ran, "failed")
+    assert (ran.code, set(failed)) == (1, set(expected)), failed
+    for name, phrases in expected.items():
+        for phrase in phrases:
+            assert phrase in failed[name], failed[name]
 
 
 class SmallImages:

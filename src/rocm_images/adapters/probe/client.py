@@ -5,20 +5,21 @@ import socket
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
 from rocm_images.adapters.engine import Engine, LocalImage, engine_errors
 from rocm_images.adapters.probe import inside
 from rocm_images.adapters.probe.files import Files
-from rocm_images.adapters.probe.inside import serve, try_imports
+from rocm_images.adapters.probe.inside import import_models, serve, try_imports
 from rocm_images.core.errors import CheckFailedError
 
 RUN_SECONDS = 600
 
 _FOLDER = "/.rocm-images-probe"
-_PROGRAMS = ("serve.py", "try_imports.py")
+_PROGRAMS = ("serve.py", "try_imports.py", "import_models.py", "compile_triton.py")
+_TRITON_MARK = "compiled: "
 _MAX_ANSWER_BYTES = 64 * 1024 * 1024
 _STDOUT = 1
 
@@ -29,6 +30,26 @@ class Imports:
     """By module; empty where it imports."""
     blas_libraries: tuple[str, ...]
     """The files that torch loaded."""
+
+
+@dataclass(frozen=True)
+class ModelImports:
+    errors: dict[str, str] = field(default_factory=dict)
+    """By module; empty where it imports."""
+    registry_error: str = ""
+    """Why no module could be tried."""
+
+
+@dataclass(frozen=True)
+class TritonKernel:
+    path: str = ""
+    """The code object, in the container."""
+    error: str = ""
+
+
+def _told(output: str, mark: str) -> list[Any]:
+    lines = output.splitlines()
+    return [json.loads(line.removeprefix(mark)) for line in lines if line.startswith(mark)]
 
 
 def ending(code: int | None, output: str) -> str:
@@ -104,18 +125,29 @@ class Probe(Files):
             return str(error)
         return "" if code == 0 else ending(code, output)
 
+    def _run_program(self, name: str, arguments: Sequence[str]) -> tuple[str, str]:
+        """Its output, and how it ended."""
+        command = [self.python, "-B", f"{_FOLDER}/{name}", *arguments]
+        code, output = self.call("run", command, RUN_SECONDS)
+        return output, ending(code, output)
+
     def try_imports(self, modules: Sequence[str]) -> Imports:
         """Tries vllm and torch too."""
-        command = [self.python, "-B", f"{_FOLDER}/try_imports.py", *modules]
-        code, output = self.call("run", command, RUN_SECONDS)
+        output, end = self._run_program("try_imports.py", modules)
+        untried = dict.fromkeys(["vllm", "torch", *modules], f"not reached: {end}")
+        libraries = tuple(path for paths in _told(output, try_imports.BLAS_MARK) for path in paths)
+        return Imports(untried | dict(_told(output, try_imports.MARK)), libraries)
 
-        def told(mark: str) -> list[Any]:
-            lines = output.splitlines()
-            return [json.loads(line.removeprefix(mark)) for line in lines if line.startswith(mark)]
+    def import_models(self, gfx: str | None) -> ModelImports:
+        """Imports vLLM's model modules, as it would on that GPU."""
+        output, end = self._run_program("import_models.py", [gfx] if gfx else [])
+        reports = _told(output, import_models.MARK)
+        return ModelImports(**reports[-1]) if reports else ModelImports(registry_error=end)
 
-        untried = dict.fromkeys(["vllm", "torch", *modules], f"not reached: {ending(code, output)}")
-        libraries = tuple(path for paths in told(try_imports.BLAS_MARK) for path in paths)
-        return Imports(untried | dict(told(try_imports.MARK)), libraries)
+    def compile_triton(self, gfx: str) -> TritonKernel:
+        output, end = self._run_program("compile_triton.py", [gfx])
+        reports = _told(output, _TRITON_MARK)
+        return TritonKernel(**reports[-1]) if reports else TritonKernel(error=end)
 
 
 @contextmanager

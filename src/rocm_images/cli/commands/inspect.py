@@ -36,13 +36,15 @@ def _asked_gfx(given: list[str]) -> list[str]:
 
 def _inspect_image(args: argparse.Namespace, gfx: list[str]) -> "Inspection":
     from rocm_images.adapters.engine import Engine
+    from rocm_images.adapters.project_files import load_project
     from rocm_images.cli.reporter import Reporter
     from rocm_images.stages.inspect.image import inspect_image
 
     settings, engine = options.settings_from(args), Engine()
+    releases = load_project(args.matrix).matrix.vllm
     with Reporter(settings.state) as reporter, reporter.stage(args.subject, "inspect") as progress:
         image = engine.fetch(args.subject, progress)
-        return inspect_image(engine, image, settings, progress, gfx=gfx)
+        return inspect_image(engine, image, settings, progress, gfx=gfx, releases=releases)
 
 
 def _inspect(args: argparse.Namespace) -> "Inspection":

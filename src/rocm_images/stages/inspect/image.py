@@ -1,6 +1,6 @@
 """Inspects a whole image."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,20 +12,29 @@ from rocm_images.adapters.probe.client import open_probe
 from rocm_images.adapters.registry.reference import DIGEST, parse_reference
 from rocm_images.core.claims import GfxClaims, gfx_claims
 from rocm_images.core.device_code.targets import gfx_names
-from rocm_images.core.errors import CheckFailedError, InputError
-from rocm_images.core.image import Candidate
-from rocm_images.core.labels import ImageFacts
+from rocm_images.core.errors import CheckFailedError, InputError, UnavailableError
+from rocm_images.core.image import Candidate, Image
+from rocm_images.core.labels import CarriedComponent, ImageFacts
+from rocm_images.core.matrix import VllmRelease
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import Check, InspectRecord
 from rocm_images.core.settings import Settings
 from rocm_images.core.tag_reading import TagClaims, read_tag
-from rocm_images.stages.inspect import device_checks, identity_checks, runtime_checks
+from rocm_images.core.tags import HOTFIX
+from rocm_images.stages.inspect import (
+    component_checks,
+    device_checks,
+    identity_checks,
+    library_checks,
+    package_checks,
+    runtime_checks,
+)
 from rocm_images.stages.inspect.installation import Installation
 from rocm_images.stages.inspect.layers import check_layers, measure_layers
 from rocm_images.stages.inspect.results import Inspection, not_applicable
 from rocm_images.stages.workspace import Workspace
 
-_GPU_ONLY = ("device-code", "device-libraries", "components", "amdsmi", "hip-compiler")
+_GPU_ONLY = ("device-code", "device-libraries", "components", "amdsmi", "hip-compiler", "triton")
 
 
 def _tag_claims(reference: str) -> TagClaims:
@@ -41,14 +50,52 @@ def _is_for_gpus(installation: Installation, claims: GfxClaims, tag: TagClaims) 
     return bool(claims.source or tag.rocm or built_for_rocm or "rocm" in installation.vllm.version)
 
 
+def _planned_components(
+    facts: ImageFacts | None, planned: Candidate | None
+) -> Mapping[str, CarriedComponent]:
+    if planned:
+        return planned.carried_components
+    return facts.components if facts else {}
+
+
 def _gpu_checks(
-    installation: Installation, binaries: dict[str, Binary], claims: GfxClaims
+    installation: Installation,
+    binaries: dict[str, Binary],
+    claims: GfxClaims,
+    components: Mapping[str, CarriedComponent],
 ) -> Iterator[Check]:
     yield device_checks.check_device_code(binaries, claims)
-    yield device_checks.check_device_libraries(installation, claims.gfx)
-    yield device_checks.check_components(installation, claims.gfx)
+    yield library_checks.check_device_libraries(installation, claims.gfx)
+    yield component_checks.check_components(installation, claims.gfx, components)
     yield runtime_checks.check_amdsmi(installation)
     yield runtime_checks.check_hip_compiler(installation, claims.gfx)
+    yield runtime_checks.check_triton(installation, claims.gfx)
+
+
+def _completeness_checks(
+    installation: Installation,
+    image: LocalImage,
+    claims: GfxClaims,
+    releases: Mapping[str, VllmRelease],
+    settings: Settings,
+    progress: Progress,
+) -> Iterator[Check]:
+    facts = ImageFacts.from_labels(image.labels)
+    ours = facts is not None and facts.stack != HOTFIX
+    try:
+        source = package_checks.source_files(installation, releases, settings, progress)
+    except UnavailableError as error:
+        if ours:
+            raise
+        progress.log(f"the source is not compared: {error.message}")
+        source = []
+    yield package_checks.check_package_files(installation, facts, source)
+    accepted = None
+    if facts and ours:
+        accepted = releases[facts.vllm].unimportable if facts.vllm in releases else ()
+    progress.status("importing the model modules")
+    first_gfx = next(iter(gfx_names(claims.gfx)), None)
+    yield package_checks.check_architectures(installation, first_gfx, accepted)
 
 
 def _look_inside(
@@ -75,7 +122,7 @@ def _look_inside(
         if not claims.gfx:
             found = [g for g in device_checks.common_gfx(binaries) if g.startswith(claims.prefix)]
             claims = replace(claims, gfx=tuple(found), source="the extensions")
-        checks += _gpu_checks(installation, binaries, claims)
+        checks += _gpu_checks(installation, binaries, claims, _planned_components(facts, planned))
     else:
         checks += [not_applicable(name, "a cpu image") for name in _GPU_ONLY]
     progress.status("compiling a C module")
@@ -97,20 +144,27 @@ def inspect_image(
     *,
     gfx: Sequence[str] = (),
     planned: Candidate | None = None,
+    releases: Mapping[str, VllmRelease] | None = None,
 ) -> Inspection:
+    """`releases` are the matrix's: they name each one's source, and its accepted import errors."""
     progress.status("finding vLLM")
     vllm = find_vllm(engine, image)
     with open_probe(engine, image, vllm.python) as probe:
         installation = Installation(probe, vllm, image.environment)
         try:
             inside = _look_inside(installation, image, gfx, planned, progress)
+            completeness = [
+                *_completeness_checks(
+                    installation, image, inside.claims, releases or {}, settings, progress
+                )
+            ]
         except OSError as error:
             problem = f"the user of {image.reference} cannot use its files: {error}"
             raise CheckFailedError(problem, "Check their permissions in the image.") from error
     progress.status("importing vLLM as an arbitrary user")
     any_user = runtime_checks.check_any_user(engine, image, vllm.python)
     layers = measure_layers(engine, image, settings, progress)
-    checks = (*inside.checks, any_user, check_layers(layers, settings.layer_limit))
+    checks = (*inside.checks, *completeness, any_user, check_layers(layers, settings.layer_limit))
     for check in checks:
         progress.log(f"{check.name}: {check.status}: {check.detail}")
     return replace(inside, checks=checks, layers=layers)
@@ -131,6 +185,7 @@ def inspect_staged(
         progress,
         gfx=image.gfx,
         planned=image,
+        releases={image.vllm: image.release} if isinstance(image, Image) else {},
     )
     return InspectRecord(
         digest=digest,

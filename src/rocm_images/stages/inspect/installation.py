@@ -50,6 +50,10 @@ class Installation:
     def vllm_files(self) -> Mapping[str, int]:
         return self.probe.walk(self.vllm.package_dir)
 
+    def vllm_metadata(self, name: str) -> str:
+        """A file of vLLM's .dist-info folder. Empty if there is none."""
+        return str(self.probe.call("metadata_text", "vllm", name) or "")
+
     @cached_property
     def extensions(self) -> dict[str, str]:
         """The path of each by its name below `vllm`."""
@@ -61,7 +65,8 @@ class Installation:
 
     @cached_property
     def imports(self) -> Imports:
-        return self.probe.try_imports(["amdsmi", *(f"vllm.{name}" for name in self.extensions)])
+        extensions = [f"vllm.{name}" for name in self.extensions]
+        return self.probe.try_imports(["amdsmi", "flash_attn", *extensions])
 
     @cached_property
     def _all_distributions(self) -> list[tuple[str, Distribution]]:

@@ -10,7 +10,7 @@ from rocm_images.core.layers import Layers, format_size
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import Check
 from rocm_images.core.settings import Settings
-from rocm_images.stages.inspect.results import judged
+from rocm_images.stages.inspect.results import judged, not_applicable
 
 
 def _in_registry(image: LocalImage, settings: Settings, progress: Progress) -> Sequence[int]:
@@ -39,11 +39,15 @@ def measure_layers(
 
 
 def check_layers(layers: Layers, limit: int) -> Check:
+    """Registries limit the compressed size, which an uncompressed excess says nothing about."""
     measure = "compressed" if layers.compressed else "uncompressed"
-    problems = (
+    excesses = [
         f"layer {number} is {format_size(size)} {measure}, over the limit of {format_size(limit)}"
         for number, size in enumerate(layers.sizes, 1)
         if size > limit
-    )
+    ]
+    if excesses and not layers.compressed:
+        why = "the limit is on compressed sizes, and no registry has this image"
+        return not_applicable("layers", "; ".join([*excesses, why]))
     listed = ", ".join(map(format_size, layers.sizes))
-    return judged("layers", problems, f"{format_size(sum(layers.sizes))} {measure}: {listed}")
+    return judged("layers", excesses, f"{format_size(sum(layers.sizes))} {measure}: {listed}")

@@ -10,8 +10,10 @@ from packaging.utils import canonicalize_name
 
 from rocm_images.adapters.engine import Engine, LocalImage
 from rocm_images.adapters.probe.client import RUN_SECONDS, ending
+from rocm_images.core.device_code import targets
 from rocm_images.core.errors import CheckFailedError
 from rocm_images.core.records import Check
+from rocm_images.stages.inspect.device_checks import code_problems
 from rocm_images.stages.inspect.installation import Installation
 from rocm_images.stages.inspect.results import judged, not_applicable
 
@@ -142,6 +144,22 @@ def check_hip_compiler(installation: Installation, claims: Sequence[str]) -> Che
     error = installation.probe.run(command)
     problem = f"{hipcc} cannot compile a kernel for {claims[0]}: {error}"
     return judged("hip-compiler", [problem] if error else [], f"{hipcc} compiled for {claims[0]}")
+
+
+def _triton_problems(installation: Installation, gfx: str) -> Iterator[str]:
+    kernel = installation.probe.compile_triton(gfx)
+    if kernel.error:
+        yield f"Triton cannot compile a kernel for {gfx}: {kernel.error}"
+    else:
+        code = installation.device_code.read_library(kernel.path)
+        yield from code_problems("Triton's kernel", code, [gfx])
+
+
+def check_triton(installation: Installation, claims: Sequence[str]) -> Check:
+    if not (gfx := targets.gfx_names(claims)):
+        return judged("triton", ["no target to compile for: name one with --gfx"], "")
+    problems = [problem for name in gfx for problem in _triton_problems(installation, name)]
+    return judged("triton", problems, f"compiled a kernel for {', '.join(gfx)}")
 
 
 def check_any_user(engine: Engine, image: LocalImage, python: str) -> Check:

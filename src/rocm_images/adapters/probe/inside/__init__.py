@@ -1,1 +1,1 @@
-"""Programs that run on an image's own Python, 3.10 or later, with the standard library alone."""
+"""Programs that run on an image's own Python, 3.10 or later, and that install nothing."""

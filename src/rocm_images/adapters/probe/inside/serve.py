@@ -91,6 +91,11 @@ def distributions() -> list[tuple[str, str, list[str]]]:
     return found
 
 
+def metadata_text(distribution: str, name: str) -> str | None:
+    """A file from the distribution's .dist-info folder."""
+    return importlib.metadata.distribution(distribution).read_text(name)
+
+
 def which(program: str) -> str | None:
     return shutil.which(program)
 
