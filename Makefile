@@ -2,7 +2,7 @@
 RUN := scripts/workbench run
 VENV := .venv/bin
 
-.PHONY: release test lint test-release test-fleet test-hip bench schema env stop
+.PHONY: release test lint test-release test-fleet test-hip rehearse bench schema env stop
 
 release:
 	@$(RUN) rocm-images release $(ARGS)
@@ -30,6 +30,9 @@ test-fleet:
 
 test-hip:
 	$(RUN) pytest -m hip $(ARGS)
+
+rehearse:
+	$(RUN) pytest -m rehearsal -rP --show-capture=stdout $(ARGS)
 
 bench:
 	@$(RUN) python benchmarks/rebuild_speed.py $(ARGS)

@@ -1,5 +1,5 @@
 # A stack for compiling vLLM's HIP sources without AMD's packages: see docs/hip-test-stack.md.
-# Its torch is a CPU build, so the extensions cannot be loaded and its images cannot serve.
+# Its torch is a CPU build, so the extensions load only beside a stub, and its images cannot serve.
 
 FROM base AS torch
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
@@ -9,10 +9,17 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
  && python3 -m venv /opt/installers \
  && sh /common/with-site /opt/installers/bin/pip install --quiet py-rattler==0.30.0 uv==0.13.15 \
  && sh /common/with-site /opt/installers/bin/python /install_conda.py /opt/vllm /pins/conda.txt
+ARG TRITON_VERSION
+RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
+    --mount=type=cache,id=rocm-images-uv,target=/root/.cache/uv \
+    sh /common/with-site /opt/installers/bin/uv pip install --python /opt/vllm/bin/python --no-deps \
+        "triton==$TRITON_VERSION"
 
 FROM base AS runtime
+ARG HIP_SUITE
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
-    sh /common/with-site sh /common/apt-install ca-certificates gcc libc6-dev
+    --mount=source=debian-hip,target=/debian-hip --mount=source=install-runtime,target=/install-runtime \
+    sh /common/with-site sh /install-runtime
 COPY --link --from=torch /opt/vllm /opt/vllm
 ENV PATH=/opt/vllm/bin:$PATH
 
@@ -28,7 +35,9 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
 COPY --link --from=torch /opt/installers/bin/uv /opt/toolchain/uv
 COPY --link --from=headers /opt/torch-hip /opt/torch-hip
 COPY --link TorchConfig.cmake /opt/torch-hip/
-ENV VLLM_TARGET_DEVICE=rocm \
+COPY --link after-compile stub_torch_hip.py /opt/toolchain/
+ARG HOST_ONLY=0
+ENV VLLM_TARGET_DEVICE=rocm HOST_ONLY=$HOST_ONLY \
     CMAKE_ARGS="-DTorch_DIR=/opt/torch-hip -DCMAKE_HIP_COMPILER=/opt/llvm/bin/clang++"
 
 # No device packages, but BuildKit does not accept an empty stage as a context.

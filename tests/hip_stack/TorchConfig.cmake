@@ -19,3 +19,6 @@ add_library(torch INTERFACE IMPORTED)
 target_include_directories(torch INTERFACE ${TORCH_INCLUDE_DIRS})
 target_compile_definitions(torch INTERFACE
   __HIP_PLATFORM_AMD__=1 USE_ROCM=1 TORCH_HIP_VERSION=${torch_hip_version})
+if("$ENV{HOST_ONLY}")
+  target_compile_options(torch INTERFACE $<$<COMPILE_LANGUAGE:HIP>:--cuda-host-only>)
+endif()

@@ -9,7 +9,13 @@ from pathlib import Path
 
 from torch.utils.hipify.hipify_python import hipify
 
-CUDA_FOLDERS = ("ATen/cuda", "ATen/native/cuda", "c10/cuda", "torch/csrc/stable")
+CUDA_FOLDERS = (
+    "ATen/cuda",
+    "ATen/native/cuda",
+    "c10/cuda",
+    "torch/csrc/inductor/aoti_torch/c",
+    "torch/csrc/stable",
+)
 
 if __name__ == "__main__":
     source, out = map(Path, sys.argv[1:])
