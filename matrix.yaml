@@ -45,7 +45,8 @@ vllm:
         modules: [vllm.model_executor.models.terratorch]
         error: No module named 'terratorch'
         reason: An optional package for geospatial models, which upstream's image lacks too.
-      - only: cpu
+      - &torchaudio
+        only: cpu
         modules: [vllm.model_executor.models.cohere_asr, vllm.model_executor.models.funasr,
                   vllm.model_executor.models.midashenglm]
         error: No module named 'torchaudio'
@@ -59,6 +60,12 @@ vllm:
       revision: 0f380657dbf3ee86eb57558ff71df24f03b5d4e7
     aiter: {repository: "https://github.com/ROCm/aiter.git", revision: v0.1.21.post1}
     flash_attention: *flash-attention-2-8
+    unimportable:
+      - *terratorch
+      - *torchaudio
+      - modules: [vllm.models.dots3_note]
+        error: requires the CUDA flash attention extensions
+        reason: This release has it for NVIDIA only.
   0.35.0:
     sha256: 758a8282ddf63ef398bed8a94f4721f7030c97b87a9224ff3fae7039d83a538a
     gfx: [gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
@@ -116,6 +123,7 @@ stacks:
     torchvision: 0.28.0
     torchaudio: 2.11.0.3
     triton: 3.8.0+git669b31ac.rocm10.1.0
+    packages: [av, scipy, soundfile, soxr]  # they decode audio, as torchcodec does upstream
     gfx: *device-packages
     environment:
       <<: *rocm10-environment

@@ -91,11 +91,15 @@ def test_the_matrix_accepts_one_module_with_one_error(cli, images, tmp_path):
 
 def test_models_are_imported_as_on_the_images_gpu(cli, images):
     asks = b"""
-import amdsmi
+import amdsmi, contextlib
+with contextlib.suppress(ImportError):
+    import aiter
 (handle,) = amdsmi.amdsmi_get_processor_handles()
 Model = {"gfx942": 1}[amdsmi.amdsmi_get_gpu_asic_info(handle)["target_graphics_version"]]
 """
-    ran = cli("inspect", images.make(files={f"{SITE}/{MODELS}/llama.py": asks}), "--json")
+    needs_a_gpu = b"raise RuntimeError('Get GPU arch from rocminfo failed')"
+    files = {f"{SITE}/{MODELS}/llama.py": asks, f"{SITE}/aiter/__init__.py": needs_a_gpu}
+    ran = cli("inspect", images.make(files=files), "--json")
     assert with_status(ran, "passed")["architectures"] == "3 of 3 model modules import"
 
 

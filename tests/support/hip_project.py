@@ -52,12 +52,13 @@ def hip_project(
     matrix, stack = yaml.safe_load(project.matrix.read_text()), f"hip{hip}"
     release = matrix["vllm"][vllm]
     release["triton_kernels"] = git_source(root / "triton", TRITON, "v1")
-    # Not every mirror has the newest of these lists of certificates.
-    release["dependencies"] = [*release.get("dependencies", ()), "certifi"]
+    if vllm == "0.35.0":
+        # Not every mirror has its certifi, and its numpy needs a newer Python than this stack's.
+        release["dependencies"] = ["certifi", "numpy"]
     # Like the cpu image, this stack has no torchaudio.
     for entry in release.get("unimportable", ()):
         if "torchaudio" in entry["error"]:
-            del entry["only"]
+            entry["only"] = "gpu"
     tree = source_tree(settings, vllm, release["sha256"], Silent())
     project.add_patch("0900-no-azure", _without_azure(tree), vllm=f"=={vllm}")
     matrix["stacks"] = {stack: _stack(hip, host_only, requirements)}

@@ -15,10 +15,11 @@ from unittest.mock import MagicMock
 
 import torch, xgrammar
 from vllm.v1.spec_decode.ngram_proposer_gpu import update_scheduler_for_invalid_drafts
-from vllm.v1.structured_output import StructuredOutputManager
+from vllm.v1.structured_output import StructuredOutputManager, utils
 from vllm.v1.structured_output.backend_xgrammar import XgrammarGrammar
 from vllm.v1.structured_output.utils import apply_grammar_bitmask
 
+utils.PIN_MEMORY = False
 LETTERS, REQUESTS, SCHEDULED = list("abcdefghijkl."), ["abcd", "efgh", "ijkl"], 3
 compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo(LETTERS, stop_token_ids=[12]))
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rocm_images.adapters.project_files import load_project, with_bundled_exceptions
 from rocm_images.core import gate
 from rocm_images.core.components import TRITON_SWITCH
 from rocm_images.core.keys import PART_INPUTS
@@ -97,3 +98,24 @@ def test_a_program_may_still_pass_a_plain_git_source():
     source = GitSource(repository="https://example.com/aiter.git", revision="v1")
     release = VllmRelease(sha256="a" * 64, aiter=source, flash_attention=source)
     assert (release.aiter.revision, release.flash_attention.gfx) == ("v1", None)
+
+
+def test_a_copied_recipe_that_would_ignore_an_override_is_refused(cli, project):
+    dockerfile = project.root / "images/stacks/rocm/Dockerfile"
+    lines = dockerfile.read_text().splitlines(keepends=True)
+    dockerfile.write_text("".join(line for line in lines if "aiter-pins" not in line))
+    assert "would ignore the 'overrides' of aiter" in cli("plan", "--matrix", project.matrix).err
+    project.edit("overrides: [flydsl==0.1.4]", "overrides: []")
+    assert cli("plan", "--matrix", project.matrix).code == 0
+
+
+def test_an_older_copy_of_the_common_scripts_gets_those_that_it_lacks(project):
+    (project.root / "images/common/edit").unlink()
+    assert "edit" in load_project(project.matrix).recipes["common"]
+
+
+def test_a_matrix_that_lists_no_unimportable_models_takes_the_bundled_list():
+    silent, strict = VllmRelease(sha256="a" * 64), VllmRelease(sha256="a" * 64, unimportable=[])
+    releases = with_bundled_exceptions({"0.23.0": silent, "0.30.0": strict, "0.24.0": silent})
+    assert "terratorch" in releases["0.23.0"].unimportable[0].modules[0]
+    assert releases["0.30.0"].unimportable == releases["0.24.0"].unimportable == ()

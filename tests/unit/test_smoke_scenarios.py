@@ -153,3 +153,17 @@ def test_a_range_of_releases_must_be_one(tmp_path):
     (tmp_path / "ours.yaml").write_text("format: 1\ntraffic: [{chat: Hi, vllm: 0.30.0}]\n")
     with pytest.raises(InputError, match=r"ours.yaml:2.*'0.30.0' is not a version range"):
         read_scenario(tmp_path / "ours.yaml")
+
+
+def test_triage_leaves_out_the_switches_that_a_release_or_a_server_refuses():
+    def tried(vllm, arguments=(), **facts):
+        server = {"arguments": dict(arguments), "environment": {"VLLM_ROCM_USE_AITER": "1"}}
+        failure = Failure(target="gfx942", family="", parallel=1, vllm=vllm, **server, **facts)
+        return " ".join(switch.name for switch in switches_for(failure))
+
+    old, middle, new = map(tried, ("0.23.0", "0.30.0", "0.35.0"))
+    assert ["CUSTOM_AR" in names for names in (old, middle, new)] == [False, True, True]
+    assert ["MODEL_RUNNER" in names for names in (old, middle, new)] == [True, True, False]
+    assert ["extensible" in names for names in (old, middle, new)] == [False, False, True]
+    assert "RUNNER=1" not in tried("0.30.0", {"speculative-config": {"method": "ngram_gpu"}})
+    assert "TRITON_ATTN" not in tried("0.30.0", latent_attention=True)

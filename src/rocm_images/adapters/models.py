@@ -1,6 +1,7 @@
 """Test models: from a folder, or from the Hugging Face Hub into a cache on the host."""
 
 import os
+import re
 from pathlib import Path
 
 from rocm_images.adapters.files import write_atomically
@@ -39,6 +40,13 @@ def find_model(settings: Settings, model: str) -> Path | None:
         if (receipt := _receipt(settings, model)).exists():
             candidates.append(_cache(settings) / receipt.read_text())
     return next((folder.absolute() for folder in candidates if _holds_model(folder)), None)
+
+
+def has_latent_attention(settings: Settings, model: str) -> bool:
+    """Whether a model that is here already has DeepSeek's kind of attention, by its config.json."""
+    folder = find_model(settings, model)
+    config = (folder / "config.json").read_bytes() if folder else b""
+    return bool(re.search(rb'"kv_lora_rank"\s*:\s*[1-9]', config))
 
 
 def _download(settings: Settings, model: str) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from rocm_images.adapters.files import read_bytes, read_text, read_yaml
@@ -9,7 +10,7 @@ from rocm_images.core import lock, patch
 from rocm_images.core.errors import InputError
 from rocm_images.core.hashing import fingerprint
 from rocm_images.core.keys import files_digest
-from rocm_images.core.matrix import Matrix
+from rocm_images.core.matrix import Matrix, VllmRelease
 from rocm_images.core.models import validate
 from rocm_images.core.project import Files, Project
 from rocm_images.core.text import decode_text
@@ -77,7 +78,10 @@ def _recipes(root: Path) -> dict[str, Files]:
     names = {"common", "vllm"}
     for place in (bundled_root(), root):
         names.update(f"stacks/{f.parent.name}" for f in place.glob("images/stacks/*/Dockerfile"))
-    return {name: read_folder(_own_or_bundled(root, f"images/{name}")) for name in sorted(names)}
+    recipes = {name: read_folder(_own_or_bundled(root, f"images/{name}")) for name in sorted(names)}
+    # A bundled recipe may call a script that an older copy of this folder lacks.
+    recipes["common"] = {**read_folder(bundled_root() / "images" / "common"), **recipes["common"]}
+    return recipes
 
 
 def read_patch(path: Path) -> patch.Patch:
@@ -128,6 +132,17 @@ def _read_lock(path: Path) -> lock.Lock:
         problem = f"{path}:{getattr(error, 'lineno', 1)}: not valid JSON"
         raise InputError(problem, "Delete it and run 'rocm-images lock'.") from error
     return validate(lock.Lock, Document(str(path), data))
+
+
+def with_bundled_exceptions(releases: Mapping[str, VllmRelease]) -> dict[str, VllmRelease]:
+    """A release that says nothing of unimportable models takes the bundled matrix's word."""
+    bundled = validate(Matrix, read_yaml(bundled_root() / MATRIX_FILE)).vllm
+    merged = {**bundled, **releases}
+    for version, release in releases.items():
+        if version in bundled and "unimportable" not in release.model_fields_set:
+            update = {"unimportable": bundled[version].unimportable}
+            merged[version] = release.model_copy(update=update)
+    return merged
 
 
 def load_project(explicit_matrix: Path | None = None) -> Project:

@@ -156,7 +156,7 @@ _INSTALLATION = (
     Signature(
         "schema-mask",
         "A token was sampled that the request's schema or grammar forbids, so the request ended.",
-        "With ngram_gpu speculation on vLLM 0.23 to 0.30, use an image with the backports of this "
+        "With ngram_gpu speculation on vLLM 0.23 to 0.31, use an image with the backports of this "
         "project. Otherwise try it without speculative decoding.",
         ("Failed to advance FSM for request", "grammar rejected tokens"),
     ),

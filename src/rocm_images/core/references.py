@@ -44,6 +44,13 @@ def _check_stack(project: Project, path: KeyPath, stack: Stack) -> None:
         raise project.document.error((*path, "rocm"), problem, "Remove this key.")
 
 
+def _takes_overrides(project: Project, stack: Stack, component: str) -> bool:
+    """A recipe that builds the component has to mount the pins that it is given."""
+    dockerfile = project.recipes[f"stacks/{stack.recipe}"]["Dockerfile"]
+    builds_it = f"from={component},".encode() in dockerfile
+    return not builds_it or f"{component}-pins".encode() in dockerfile
+
+
 def _check_group(project: Project, path: KeyPath, group: ImageGroup) -> None:
     matrix, error = project.matrix, project.document.error
     _require(project, (*path, "vllm"), group.vllm, "vLLM release", matrix.vllm)
@@ -62,10 +69,16 @@ def _check_group(project: Project, path: KeyPath, group: ImageGroup) -> None:
     known = [*matrix.targets, *matrix.families, ALL]
     _require_each(project, (*path, "targets"), group.targets, "gfx or family", known)
     for component in group.components:
-        if matrix.vllm[group.vllm].component(component) is None:
+        if (source := matrix.vllm[group.vllm].component(component)) is None:
             key = component.replace("-", "_")
             hint = f"Add '{key}' with its repository and revision under vllm.{group.vllm}."
             raise error((*path, "components"), f"'{component}' has no pin", hint)
+        if source.overrides and not _takes_overrides(
+            project, matrix.stacks[group.stack], component
+        ):
+            problem = f"the stack's recipe would ignore the 'overrides' of {component}"
+            hint = "Update your copy of the recipe; 'rocm-images init DIR' writes the current one."
+            raise error((*path, "components"), problem, hint)
 
 
 def _check_patch(project: Project, patch: Patch) -> None:

@@ -6,8 +6,9 @@ flash-attention's compiled kernels.
 """
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import cache
 
 import pytest
 import yaml
@@ -17,7 +18,7 @@ from rocm_images.adapters.patch_changes import changes_of
 from rocm_images.adapters.project_files import load_project, read_folder
 from rocm_images.adapters.sources import unpack_sdist
 from rocm_images.core.plan import make_plan
-from rocm_images.core.smoke.job import Overrides, plan_jobs
+from rocm_images.core.smoke.job import Overrides, Setup, plan_jobs
 from rocm_images.core.smoke.triage import Failure, switches_for
 from rocm_images.stages.smoke.container import OFFLINE
 from rocm_images.stages.smoke.scenarios import load_defaults, load_scenarios
@@ -30,16 +31,12 @@ FOLDER = CHECKOUT / "tests" / "rehearsal"
 PROJECT = load_project(CHECKOUT)
 IMAGES = [image for image in make_plan(PROJECT).images if image.gfx]
 RELEASES = sorted({image.vllm for image in IMAGES})
+SCENARIOS, DEFAULTS = load_scenarios(PROJECT), load_defaults(PROJECT)
+MODELS = yaml.safe_load((FOLDER / "models.yaml").read_text())
+DEEPSEEK, SHORT = "deepseek-ai/DeepSeek-V2-Lite-Chat", {"max-model-len": 4096}
 GPUS = 8
 # With no device visible, vLLM keeps the real Triton although it has no driver.
 NO_DEVICE = {"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": ""}
-
-
-def setups(image, gfx, scenario, overrides):
-    scenarios = {"only": scenario.for_release(image.vllm)}
-    return [
-        job.setup for job in plan_jobs(scenarios, load_defaults(PROJECT), "gpu", GPUS, overrides)
-    ]
 
 
 def start_of(image, gfx, setup):
@@ -52,31 +49,41 @@ def start_of(image, gfx, setup):
     }
 
 
-def starts_of(image, *, triage):
-    """Each start by a name that says where it comes from."""
-    scenarios = load_scenarios(PROJECT)
+def servers(image, gfx, names):
+    """Each server of these scenarios, with a name that says where it comes from."""
+    for name in names:
+        scenario = {name: SCENARIOS[name].for_release(image.vllm)}
+        for number, job in enumerate(plan_jobs(scenario, DEFAULTS, "gpu", GPUS, Overrides()), 1):
+            yield f"{image.id} on {gfx}: {name}, server {number}", job.setup
+
+
+def switched(image, gfx, setup):
+    """The server again with each switch that triage would try on it."""
+    failure = Failure(
+        target=gfx,
+        family=PROJECT.matrix.targets[gfx].family,
+        arguments=setup.arguments,
+        environment={**image.environment, **setup.environment},
+        parallel=setup.parallel,
+        vllm=image.vllm,
+        latent_attention="kv_lora_rank" in MODELS[setup.model],
+    )
+    for switch in switches_for(failure):
+        arguments = {**setup.arguments, **switch.arguments}
+        environment = {**setup.environment, **switch.environment}
+        yield switch.name, replace(setup, arguments=arguments, environment=environment)
+
+
+def starts_of(image):
+    """By purpose and name."""
     for gfx, required in image.required.items():
-        for name in required:
-            for number, setup in enumerate(setups(image, gfx, scenarios[name], Overrides())):
-                label = f"{image.id} on {gfx}: {name}, server {number + 1}"
-                if not triage:
-                    yield label, start_of(image, gfx, setup)
-                    continue
-                failure = Failure(
-                    target=gfx,
-                    family=PROJECT.matrix.targets[gfx].family,
-                    arguments=setup.arguments,
-                    environment={**image.environment, **setup.environment},
-                    parallel=setup.parallel,
-                    vllm=image.vllm,
-                )
-                for switch in switches_for(failure):
-                    changed = replace(
-                        setup,
-                        arguments={**setup.arguments, **switch.arguments},
-                        environment={**setup.environment, **switch.environment},
-                    )
-                    yield f"{label}, {switch.name}", start_of(image, gfx, changed)
+        for name, setup in servers(image, gfx, required):
+            yield ("required", name), start_of(image, gfx, setup)
+            # Larger sizes get the same switches as size 2.
+            if setup.parallel <= 2:
+                for switch, changed in switched(image, gfx, setup):
+                    yield ("triage", f"{name}, {switch}"), start_of(image, gfx, changed)
+        yield ("latent", f"{image.id} on {gfx}"), start_of(image, gfx, Setup(DEEPSEEK, SHORT))
 
 
 def as_vllm_sees(start):
@@ -98,16 +105,16 @@ def files(tmp_path_factory):
     found = dict(read_folder(FOLDER / "inside"))
     for path, content in read_folder(folder / "tree").items():
         found[f"flash-attention/{path}"] = content
-    for name, shape in yaml.safe_load((FOLDER / "models.yaml").read_text()).items():
+    for name, shape in MODELS.items():
         found[f"models/{name}/config.json"] = json.dumps(shape).encode()
     return {f"/rehearsal/{path}": content for path, content in found.items()}
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def rehearse(build, engine, source_of, files):
-    """Takes images of one release, and gives each start's result by its name."""
+    """Takes named starts through a release with these patches, and gives each one's result."""
 
-    def with_patches(vllm, patches, starts):
+    def run(vllm, patches, starts):
         built, tree = build(vllm, "gfx1100", host_only=True), source_of(vllm)
         # The test image has patches of its own, which give way to those of the shipped image.
         (own,) = built.project.images().values()
@@ -117,40 +124,57 @@ def rehearse(build, engine, source_of, files):
         distinct = {as_vllm_sees(start): start for start in starts.values()}
         given["/rehearsal/starts.json"] = json.dumps(list(distinct.values())).encode()
         command = ["python", "/rehearsal/rehearse.py", "/rehearsal/starts.json"]
-        done = engine.run(
-            built.image, command, given, timeout=7200, environment=OFFLINE | NO_DEVICE
-        )
+        environment = OFFLINE | NO_DEVICE
+        done = engine.run(built.image, command, given, timeout=7200, environment=environment)
         lines = (line.partition("rehearsed: ")[2] for line in done.stdout.splitlines())
         told = dict(json.loads(line) for line in lines if line)
         assert len(told) == len(distinct), done.stderr[-4000:]
         results = {key: told[number] for number, key in enumerate(distinct)}
-        print(f"vLLM {vllm}: {len(starts)} starts, of which {len(distinct)} differ")
         return {name: results[as_vllm_sees(start)] for name, start in starts.items()}
 
-    def run(images, *, triage=False, only=""):
+    return run
+
+
+@pytest.fixture(scope="session")
+def shipped(rehearse):
+    """The results for one purpose. A release's starts run together, since they share imports."""
+
+    @cache
+    def of_release(vllm):
+        by_patches = defaultdict(list)
+        for image in IMAGES:
+            if image.vllm == vllm:
+                by_patches[tuple(patch.name for patch in image.patches)].append(image)
         results = {}
-        for names in {tuple(patch.name for patch in image.patches) for image in images}:
-            alike = [image for image in images if tuple(p.name for p in image.patches) == names]
-            starts = dict(start for image in alike for start in starts_of(image, triage=triage))
-            wanted = {name: start for name, start in starts.items() if only in name}
-            results |= with_patches(alike[0].vllm, alike[0].patches, wanted)
+        for images in by_patches.values():
+            starts = dict(start for image in images for start in starts_of(image))
+            results |= rehearse(vllm, images[0].patches, starts)
         return results
 
+    def run(vllm, wanted):
+        results = of_release(vllm).items()
+        return {name: result for (purpose, name), result in results if purpose == wanted}
+
     return run
+
+
+def shipped_image(vllm, target):
+    return next(image for image in IMAGES if (image.vllm, image.target) == (vllm, target))
 
 
 def assert_all_start(results):
     errors = {name: result for name, result in results.items() if "error" in result}
     report = [f"{name}: {result['error']}" for name, result in errors.items()]
     assert not errors, "\n".join([*report, next(iter(errors.values()))["trace"]])
+    assert results
     assert all(result["back_ends"] for result in results.values())
     for chosen, count in Counter(", ".join(r["back_ends"]) for r in results.values()).items():
-        print(f"{count:5} chose {chosen}")
+        print(f"{count:5} starts chose {chosen}")
 
 
 @pytest.mark.parametrize("vllm", RELEASES)
-def test_every_required_server_starts(rehearse, vllm):
-    results = rehearse([image for image in IMAGES if image.vllm == vllm])
+def test_every_required_server_starts(shipped, vllm):
+    results = shipped(vllm, "required")
     assert_all_start(results)
     for name, result in results.items():
         uses_aiter = "experts AITER" in result["back_ends"]
@@ -158,27 +182,49 @@ def test_every_required_server_starts(rehearse, vllm):
 
 
 @pytest.mark.parametrize("vllm", RELEASES)
-def test_every_triage_switch_is_accepted(rehearse, vllm):
-    assert_all_start(rehearse([image for image in IMAGES if image.vllm == vllm], triage=True))
+def test_every_triage_switch_is_accepted(shipped, vllm):
+    assert_all_start(shipped(vllm, "triage"))
 
 
 @pytest.mark.parametrize("vllm", RELEASES)
-def test_latent_attention_starts_on_every_image(rehearse, vllm):
-    """With AITER off, since only two targets have it."""
-    images = [
-        replace(image, required={gfx: ["aiter-moe"] for gfx in image.gfx})
-        for image in IMAGES
-        if image.vllm == vllm
-    ]
-    results = rehearse(images, only="server 2")
+def test_latent_attention_starts_on_every_image(shipped, vllm):
+    results = shipped(vllm, "latent")
     assert_all_start(results)
     assert all("prefill FLASH_ATTN" in result["back_ends"] for result in results.values())
 
 
 @pytest.mark.parametrize("vllm", RELEASES)
 def test_without_flash_attention_the_mixture_of_experts_does_not_start(rehearse, vllm):
-    (image,) = (each for each in IMAGES if (each.vllm, each.target) == (vllm, "gfx942"))
-    only_aiter = replace(image, carried_components={"aiter": image.carried_components["aiter"]})
-    results = rehearse([only_aiter], only="aiter-moe")
-    aiter_off = results[f"{image.id} on gfx942: aiter-moe, server 2"]
+    image = shipped_image(vllm, "gfx942")
+    image = replace(image, carried_components={"aiter": image.carried_components["aiter"]})
+    starts = {n: start_of(image, "gfx942", s) for n, s in servers(image, "gfx942", ["aiter-moe"])}
+    aiter_on, aiter_off = rehearse(vllm, image.patches, starts).values()
     assert "No valid MLA prefill backend found" in aiter_off["error"]
+    # Later releases can prefill with AITER.
+    assert ("error" in aiter_on) == (vllm == "0.23.0")
+
+
+def test_a_draft_model_needs_the_backport_where_there_is_no_aiter(rehearse):
+    image, model = shipped_image("0.30.0", "gfx1100"), DEFAULTS.gpu.model
+    drafts = {"method": "draft_model", "model": f"/rehearsal/models/{model}"}
+    arguments = SHORT | {"speculative-config": drafts | {"num_speculative_tokens": 3}}
+    starts = {"draft": start_of(image, "gfx1100", Setup(model, arguments))}
+    assert "No module named 'aiter'" in rehearse(image.vllm, (), starts)["draft"]["error"]
+    assert_all_start(rehearse(image.vllm, image.patches, starts))
+
+
+@pytest.mark.parametrize(("edited", "order"), [(False, "by token"), (True, "by head")])
+def test_the_recipe_gives_flash_attentions_lse_the_order_that_vllm_reads(
+    build, engine, files, edited, order
+):
+    recipes = {f"/common/{path}": content for path, content in PROJECT.recipes["common"].items()}
+    recipes |= {f"/{path}": content for path, content in PROJECT.recipes["stacks/rocm"].items()}
+    # The second run finds the order right already.
+    edit = "sh /components/order-lse-by-head $PYTHONPATH; " * 2
+    script = f"{edit if edited else ''} python /rehearsal/triton_prefill.py"
+    image = build("0.30.0", "gfx1100", host_only=True).image
+    environment = {"PYTHONPATH": "/rehearsal/flash-attention"}
+    done = engine.run(
+        image, ["sh", "-ec", script], files | recipes, timeout=600, environment=environment
+    )
+    assert done.stdout.splitlines()[-1:] == [order], done.stderr

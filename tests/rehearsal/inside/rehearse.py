@@ -17,6 +17,11 @@ import torch
 HERE = Path(__file__).parent
 # vLLM and flash-attention read these once, on import.
 READ_ON_IMPORT = ("VLLM_ROCM_USE_AITER", "FLASH_ATTENTION_")
+PRELOADED = (
+    *("torch._dynamo", "torch._inductor.compile_fx", "transformers.modeling_utils"),
+    *("transformers.processing_utils", "fastapi", "openai.types.responses", "xgrammar"),
+    *("mistral_common.protocol.instruct.request", "openai_harmony", "aiohttp", "numba"),
+)
 
 
 def in_fork(function, *arguments):
@@ -60,6 +65,10 @@ def construct(parser, start):
     stand_ins.add_ranks(config.parallel_config.tensor_parallel_size)
     torch.set_default_dtype(config.model_config.dtype)
     with set_current_vllm_config(config), torch.device("meta"), stand_ins.WithoutStorage():
+        if config.speculative_config and config.speculative_config.method == "draft_model":
+            from vllm.v1.spec_decode.draft_model import DraftModelProposer
+
+            DraftModelProposer(config, torch.device("meta"))
         return back_ends(initialize_model(config))
 
 
@@ -99,7 +108,7 @@ def rehearse_host(host, starts):
 
 def main(starts):
     # Loaded once here, these cost each fork nothing.
-    for module in ("torch._dynamo", "torch._inductor.compile_fx", "transformers.modeling_utils"):
+    for module in PRELOADED:
         __import__(module)
     by_host = defaultdict(list)
     for number, start in enumerate(starts):

@@ -20,6 +20,7 @@ class Failure:
     parallel: int
     vllm: str | None = None
     """The release, if it is known."""
+    latent_attention: bool = False
 
     @property
     def on_gpu(self) -> bool:
@@ -32,6 +33,11 @@ class Failure:
     @property
     def uses_several_gpus(self) -> bool:
         return self.on_gpu and self.parallel > 1
+
+    @property
+    def uses_ngram_drafts(self) -> bool:
+        """Only Model Runner V1 has these, in the releases with two runners."""
+        return "ngram" in str(self.arguments.get("speculative-config"))
 
     @property
     def uses_graphs(self) -> bool:
@@ -73,6 +79,7 @@ def _on_several(failure: Failure) -> bool:
 
 
 _RACE = "a race between the host and the GPU"
+_TWO_RUNNERS = "<0.34"
 
 # HSA_OVERRIDE_GFX_VERSION is left out on purpose: it turns a visible error into wrong output.
 SWITCHES = (
@@ -85,10 +92,16 @@ SWITCHES = (
         lambda f: f.on_gpu and f.uses_graphs,
         arguments={"compilation-config": {"cudagraph_mode": "FULL_DECODE_ONLY"}},
     ),
-    Switch("the attention kernel", _on_gpu, {}, {"attention-backend": "TRITON_ATTN"}),
+    Switch(
+        "the attention kernel",
+        lambda f: f.on_gpu and not f.latent_attention,
+        arguments={"attention-backend": "TRITON_ATTN"},
+    ),
     Switch("AITER's mixture of experts", _with_aiter, {"VLLM_ROCM_USE_AITER_MOE": "0"}),
     Switch("AITER's latent attention", _with_aiter, {"VLLM_ROCM_USE_AITER_MLA": "0"}),
-    Switch("AITER's all-reduce", _with_aiter, {"VLLM_ROCM_USE_AITER_CUSTOM_AR": "0"}),
+    Switch(
+        "AITER's all-reduce", _with_aiter, {"VLLM_ROCM_USE_AITER_CUSTOM_AR": "0"}, vllm=">=0.25"
+    ),
     Switch("overlapping steps", _on_gpu, {}, {"async-scheduling": False}),
     Switch(
         "the FP8 KV cache",
@@ -97,8 +110,16 @@ SWITCHES = (
     ),
     Switch("large prefill shapes", lambda _: True, {}, {"max-num-batched-tokens": 512}),
     Switch("reuse of the prefix cache", lambda _: True, {}, {"enable-prefix-caching": False}),
-    Switch("Model Runner V2", _on_gpu, {"VLLM_USE_V2_MODEL_RUNNER": "0"}),
-    Switch("Model Runner V1", _on_gpu, {"VLLM_USE_V2_MODEL_RUNNER": "1"}),
+    Switch("Model Runner V2", _on_gpu, {"VLLM_USE_V2_MODEL_RUNNER": "0"}, vllm=_TWO_RUNNERS),
+    Switch(
+        "Model Runner V1",
+        lambda f: f.on_gpu and not f.uses_ngram_drafts,
+        {"VLLM_USE_V2_MODEL_RUNNER": "1"},
+        vllm=_TWO_RUNNERS,
+    ),
+    Switch(
+        "the extensible KV cache", _on_gpu, {}, {"enable-extensible-kv-cache": False}, vllm=">=0.34"
+    ),
     Switch(
         "the small-matrix kernels",
         lambda f: f.family == "rdna",

@@ -56,8 +56,9 @@ def _tested_versions(image: Image, tree: Path, changes: Changes, freed: set[str]
 def wanted_requirements(image: Image, tree: Path, changes: Changes) -> Files:
     """image.txt, the patched files from vLLM's requirements/ that it leads to, and constraints."""
     files = {path.name: path.read_bytes() for path in (tree / "requirements").glob("*.txt")}
-    # What the stack or a patch asks for outranks the version that upstream tested.
-    freed = {*STACK_PROVIDES, *names_in(image.stack.packages)}
+    # A version that the stack or a patch asks for outranks the one that upstream tested.
+    versioned = [package for package in image.stack.packages if set(package) & set("=<>")]
+    freed = {*STACK_PROVIDES, *names_in(versioned)}
     for path, file in changes.files.items():
         if Path(path).parent == Path("requirements"):
             name, content = Path(path).name, file.content if file else b""

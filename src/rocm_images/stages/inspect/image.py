@@ -9,6 +9,7 @@ from rocm_images.adapters.device_code import Binary
 from rocm_images.adapters.engine import Engine, LocalImage
 from rocm_images.adapters.installed_vllm import find_vllm
 from rocm_images.adapters.probe.client import open_probe
+from rocm_images.adapters.project_files import with_bundled_exceptions
 from rocm_images.adapters.registry.reference import DIGEST, parse_reference
 from rocm_images.core.claims import GfxClaims, gfx_claims
 from rocm_images.core.device_code.targets import gfx_names
@@ -84,7 +85,7 @@ def _completeness_checks(
     ours = facts is not None and facts.stack != HOTFIX
     try:
         source = package_checks.source_files(installation, releases, settings, progress)
-    except UnavailableError as error:
+    except (UnavailableError, InputError) as error:
         if ours:
             raise
         progress.log(f"the source is not compared: {error.message}")
@@ -92,7 +93,8 @@ def _completeness_checks(
     yield package_checks.check_package_files(installation, facts, source)
     accepted = None
     if facts and ours:
-        accepted = releases[facts.vllm].unimportable if facts.vllm in releases else ()
+        release = with_bundled_exceptions(releases).get(facts.vllm)
+        accepted = release.unimportable if release else ()
     progress.status("importing the model modules")
     first_gfx = next(iter(gfx_names(claims.gfx)), None)
     yield package_checks.check_architectures(installation, first_gfx, accepted)

@@ -102,6 +102,6 @@ def check_architectures(
         if not any(entry.accepts(module, error, on_gpu=bool(gfx)) for entry in accepted)
     }
     if refused:
-        problem = f"{detail}; these must, and do not: {_named_with_errors(refused)}"
+        problem = f"{detail}; not under 'unimportable' in the matrix: {_named_with_errors(refused)}"
         return judged("architectures", [problem], "")
     return judged("architectures", [], f"{detail}; the matrix accepts {_named_with_errors(broken)}")

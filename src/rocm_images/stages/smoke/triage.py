@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+from rocm_images.adapters.models import has_latent_attention
 from rocm_images.core.progress import Progress
 from rocm_images.core.records import ScenarioResult, SmokeRecord
 from rocm_images.core.smoke.job import Job, Overrides, plan_jobs, platform_of
@@ -70,6 +71,7 @@ def _triage_one(
         environment={**subject.image.environment, **setup.environment},
         parallel=setup.parallel,
         vllm=subject.release,
+        latent_attention=has_latent_attention(workspace.settings, setup.model),
     )
     control = next(
         (result for _ in range(_ATTEMPTS) if (result := rerun(None)).status == "failed"), None

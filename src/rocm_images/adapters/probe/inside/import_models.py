@@ -53,6 +53,8 @@ class _OneGpu(ModuleType):
 def answer_as(gfx: str) -> None:
     """vLLM chooses its platform, and some models their code, by the GPU that amdsmi names."""
     sys.modules["amdsmi"] = _OneGpu(gfx)
+    # AITER cannot be imported without a GPU, and vLLM copes only with its absence.
+    sys.modules["aiter"] = None  # type: ignore[assignment]
     # Without a visible device, vLLM keeps the real Triton although it has no driver.
     os.environ["HIP_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
