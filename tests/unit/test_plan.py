@@ -142,7 +142,7 @@ def test_the_python_half_of_a_kernel_patch_does_not_recompile(project):
         ("matrix.yaml", "torch: 2.11.0", "torch: 2.12.0", set(PART_INPUTS)),
         ("matrix.yaml", "sha256: 7602", "sha256: 8602", set(PART_INPUTS) - WITHOUT_VLLM),
         ("matrix.yaml", "HSA_NO_SCRATCH_RECLAIM: 1", "HSA_NO_SCRATCH_RECLAIM: 0", {"key"}),
-        ("matrix.yaml", "components: [aiter, flash-attention]", "extensions: [_moe_C]", COMPILED),
+        ("matrix.yaml", "stack: rocm7.14", "stack: rocm7.14\n    extensions: [_moe_C]", COMPILED),
         ("matrix.yaml", "torch: 2.13.0", "torch: 2.14.0", set()),
         ("matrix.yaml", "Radeon RX 7900 GRE", "Radeon RX 7900 M", set()),
         ("images/stacks/rocm/Dockerfile", "FROM", "#\nFROM", set(PART_INPUTS)),

@@ -66,9 +66,8 @@ def check_package_files(
         names = ", ".join(missing[:_SHOWN_FILES])
         if len(missing) > _SHOWN_FILES:
             names += f" and {len(missing) - _SHOWN_FILES} more"
-        return judged(
-            "package-files", [f"{len(missing)} of {len(expected):,} missing: {names}"], ""
-        )
+        problem = f"{len(missing)} of {len(expected):,} files are missing: {names}"
+        return judged("package-files", [problem], "")
     if source:
         return judged("package-files", [], f"all {len(source):,} files of the source are there")
     detail = f"all {len(expected):,} files of its RECORD are there; its source was not compared"
