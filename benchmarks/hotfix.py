@@ -14,11 +14,11 @@ from typing import Any
 
 import yaml
 
-from rocm_images.adapters import process
-from rocm_images.adapters.engine import Engine
-from rocm_images.adapters.project_files import MATRIX_FILE, bundled_root
-from rocm_images.adapters.registry.client import Client
-from rocm_images.core.labels import PREFIX
+from rocm_images.common import process
+from rocm_images.engine.docker_engine import Engine
+from rocm_images.evidence.labels import PREFIX
+from rocm_images.plan.project_files import MATRIX_FILE, bundled_root
+from rocm_images.registry.client import Client
 
 SCENARIO = "speculative-structured"
 

@@ -17,21 +17,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rocm_images.adapters.models import fetch_model
-from rocm_images.adapters.patching import apply_series
-from rocm_images.adapters.project_files import read_patch
 from rocm_images.cli import options
 from rocm_images.cli.output import print_table
 from rocm_images.cli.reporter import Reporter
-from rocm_images.core.progress import Progress
-from rocm_images.core.smoke.job import SERVED_NAME, Job, Overrides, Run, plan_jobs
-from rocm_images.core.smoke.observed import Observed
-from rocm_images.core.smoke.results import RunResult, judge_job
-from rocm_images.core.smoke.scenario import Scenario, Step
-from rocm_images.core.smoke.traffic import make_waves
-from rocm_images.stages.smoke.container import Subject, run_job
-from rocm_images.stages.smoke.scenarios import choose_scenarios, load_defaults
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.progress import Progress
+from rocm_images.patchfile.apply import apply_series
+from rocm_images.plan.project_files import read_patch
+from rocm_images.smoke.container import Subject, run_job
+from rocm_images.smoke.job import SERVED_NAME, Job, Overrides, Run, plan_jobs
+from rocm_images.smoke.judge.results import RunResult, judge_job
+from rocm_images.smoke.model_cache import fetch_model
+from rocm_images.smoke.observed import Observed
+from rocm_images.smoke.scenario import Scenario, Step
+from rocm_images.smoke.scenario_files import choose_scenarios, load_defaults
+from rocm_images.smoke.traffic import make_waves
+from rocm_images.store.workspace import Workspace
 
 FAULTS_DIR = Path(__file__).with_name("faults")
 HEALTHY = "none"

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from docker.types import Mount
 
-from rocm_images.adapters.models import fetch_model, model_files
-from rocm_images.adapters.project_files import read_folder
 from rocm_images.cli import options
-from rocm_images.core.progress import Silent
-from rocm_images.stages.smoke.container import OFFLINE, Subject
-from rocm_images.stages.smoke.scenarios import load_defaults
+from rocm_images.common.progress import Silent
+from rocm_images.plan.project_files import read_folder
+from rocm_images.smoke.container import OFFLINE, Subject
+from rocm_images.smoke.model_cache import fetch_model, model_files
+from rocm_images.smoke.scenario_files import load_defaults
 
 _WORKLOAD = """
 import json, time

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rocm_images.core.degenerate import signs_of_degeneration
+from rocm_images.smoke.judge.degenerate import signs_of_degeneration
 
 RIGHT_ANSWER = "The capital of France is Paris."
 
@@ -42,7 +42,7 @@ def measure_healthy(path: Path) -> None:
 
 
 def measure_logs(path: Path) -> None:
-    from rocm_images.core.log_signatures import explain_log
+    from rocm_images.explain.matching import explain_log
 
     samples = read(path)
     wrong = [

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from rocm_images.core.matrix import editor_schema
+from rocm_images.plan.matrix import editor_schema
 
 if __name__ == "__main__":
     target = Path(__file__).resolve().parents[1] / "matrix.schema.json"

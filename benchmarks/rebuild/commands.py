@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 
 from rebuild import projects, proxies, services, staging
-from rocm_images.core.image import Candidate
-from rocm_images.core.records import Package
+from rocm_images.evidence.records import Package
+from rocm_images.plan.image import Candidate
 
 _RUNS = 5
 _ROUND_TRIP_SECONDS = 0.05

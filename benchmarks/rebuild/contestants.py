@@ -11,24 +11,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rebuild import projects
-from rocm_images.adapters.bake import Target, bake
-from rocm_images.adapters.files import write_file
-from rocm_images.adapters.patch_changes import Changes, changes_of
-from rocm_images.adapters.registry.client import Client
-from rocm_images.adapters.registry.manifests import Manifest
-from rocm_images.adapters.sources import source_tree
+from rocm_images.build import pins
+from rocm_images.build.bake_targets import PartTargets
+from rocm_images.build.base_image import resolve_base
+from rocm_images.build.contexts import Contexts
+from rocm_images.build.outputs import just_staged, staged_as
+from rocm_images.build.parts import Parts
 from rocm_images.cli import options
-from rocm_images.core.diff import Kind, kind_of
-from rocm_images.core.errors import RocmImagesError
-from rocm_images.core.image import Image
-from rocm_images.core.progress import Silent
-from rocm_images.stages.build import pins
-from rocm_images.stages.build.base_image import resolve_base
-from rocm_images.stages.build.contexts import Contexts
-from rocm_images.stages.build.outputs import just_staged, staged_as
-from rocm_images.stages.build.parts import Parts
-from rocm_images.stages.build.targets import PartTargets
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.errors import RocmImagesError
+from rocm_images.common.files import write_file
+from rocm_images.common.progress import Silent
+from rocm_images.engine.bake import Target, bake
+from rocm_images.patchfile.changes import Changes, changes_of
+from rocm_images.patchfile.diff import Kind, kind_of
+from rocm_images.plan.image import Image
+from rocm_images.registry.client import Client
+from rocm_images.registry.manifests import Manifest
+from rocm_images.sources.sdist import source_tree
+from rocm_images.store.workspace import Workspace
 
 IMAGE_ID = "v0.23.0-cpu"
 PYTHON_FILE = "vllm/v1/core/sched/scheduler.py"

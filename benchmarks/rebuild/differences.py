@@ -7,8 +7,8 @@ from urllib.request import urlopen
 
 import zstandard
 
-from rocm_images.adapters.registry.client import Client
-from rocm_images.adapters.registry.manifests import Descriptor
+from rocm_images.registry.client import Client
+from rocm_images.registry.manifests import Descriptor
 
 _SHOWN = 20
 

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from rocm_images.adapters.engine import Engine
+from rocm_images.engine.docker_engine import Engine
 from support.services import real_registry
 from support.small_images import SmallImages
 

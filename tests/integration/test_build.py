@@ -9,9 +9,9 @@ import uuid
 
 import pytest
 
-from rocm_images.adapters.registry.client import Client
-from rocm_images.core.labels import ImageFacts
-from rocm_images.core.progress import Silent
+from rocm_images.common.progress import Silent
+from rocm_images.evidence.labels import ImageFacts
+from rocm_images.registry.client import Client
 from support import tiny
 from support.components import TRITON, git_source
 from support.engines import buildkit_endpoint

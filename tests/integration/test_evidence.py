@@ -7,12 +7,12 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from rocm_images.core import provenance, sbom
-from rocm_images.core.errors import InputError, UnavailableError
-from rocm_images.core.progress import Silent
-from rocm_images.core.records import Material, Package
-from rocm_images.stages import published
-from rocm_images.stages.publish import publish
+from rocm_images.common.errors import InputError, UnavailableError
+from rocm_images.common.progress import Silent
+from rocm_images.evidence import provenance, sbom
+from rocm_images.evidence.records import Material, Package
+from rocm_images.publish.promotion import publish
+from rocm_images.store import published
 from support.registry_proxy import Answer, ReferrersApi, proxy_to
 from support.staging import (
     build_record,

@@ -5,8 +5,8 @@ import uuid
 
 import pytest
 
-from rocm_images.adapters.registry.client import Client
-from rocm_images.stages.build.parts import compiler_cache_tag, part_tags
+from rocm_images.build.parts import compiler_cache_tag, part_tags
+from rocm_images.registry.client import Client
 from support.engines import empty_engine
 from support.workflows import NO_ENGINE, Actions
 

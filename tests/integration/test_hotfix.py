@@ -5,9 +5,9 @@ The base is shaped like AMD's image, with stand-ins for vLLM, torch and the devi
 
 import pytest
 
-from rocm_images.adapters.engine import CONTAINER_LABEL
-from rocm_images.adapters.registry.client import Client
-from rocm_images.core.labels import ImageFacts
+from rocm_images.engine.docker_engine import CONTAINER_LABEL
+from rocm_images.evidence.labels import ImageFacts
+from rocm_images.registry.client import Client
 from support.patches import remove_patches
 from support.projects import one_line_diff
 from support.small_images import PREFIX, SITE, distribution

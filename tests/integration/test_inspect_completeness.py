@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from rocm_images.adapters.device_code import DeviceCodeReader
-from rocm_images.adapters.probe import inside
-from rocm_images.adapters.probe.files import Files
-from rocm_images.core.labels import CarriedComponent
+from rocm_images.inspection.device_code.reader import DeviceCodeReader
+from rocm_images.inspection.probe import inside
+from rocm_images.inspection.probe.files import Files
+from rocm_images.plan.image import CarriedComponent
 from support import binaries, tiny
 from support.small_images import (
     BLAS,

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from rocm_images.core.image import Candidate
-from rocm_images.core.labels import CarriedComponent
-from rocm_images.core.patch import parse_patch
-from rocm_images.core.progress import Silent
-from rocm_images.core.settings import Settings
-from rocm_images.stages.inspect import inspect_staged
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.progress import Silent
+from rocm_images.common.settings import Settings
+from rocm_images.inspection.run import inspect_staged
+from rocm_images.patchfile.patch import parse_patch
+from rocm_images.plan.image import Candidate, CarriedComponent
+from rocm_images.store.workspace import Workspace
 from support import binaries
 from support.projects import one_line_diff
 from support.small_images import (

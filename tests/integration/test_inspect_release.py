@@ -2,9 +2,9 @@
 
 import pytest
 
-from rocm_images.adapters.sources import source_tree
-from rocm_images.core.progress import Silent
-from rocm_images.core.settings import Settings
+from rocm_images.common.progress import Silent
+from rocm_images.common.settings import Settings
+from rocm_images.sources.sdist import source_tree
 from support import schema_masks
 from support.projects import CHECKOUT, ProjectDir
 from support.small_images import assert_fails

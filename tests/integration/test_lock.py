@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rocm_images.adapters.registry.client import Client
+from rocm_images.registry.client import Client
 from support import components, staging, tiny
 from support.amd_index import AmdRelease, write_amd_index
 from support.services import free_port, serve_folder

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from rocm_images.adapters.registry.retry import ATTEMPTS
-from rocm_images.core.errors import CheckFailedError, InputError, UnavailableError
-from rocm_images.core.progress import Silent
-from rocm_images.core.records import Check
-from rocm_images.stages import published
-from rocm_images.stages.publish import publish, published_digest
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.errors import CheckFailedError, InputError, UnavailableError
+from rocm_images.common.progress import Silent
+from rocm_images.common.retry import ATTEMPTS
+from rocm_images.evidence.records import Check
+from rocm_images.publish.promotion import publish, published_digest
+from rocm_images.store import published
+from rocm_images.store.workspace import Workspace
 from support.registry_proxy import Answer, ReferrersApi, proxy_to
 from support.services import real_registry
 from support.staging import (
@@ -78,7 +78,7 @@ def test_with_nothing_to_do_nothing_is_written(workspace, registry, tmp_path):
 
 def test_publishing_imports_no_engine_client():
     code = (
-        "import sys, rocm_images.stages.publish, rocm_images.adapters.registry.store;"
+        "import sys, rocm_images.publish.promotion, rocm_images.store.in_registry;"
         "print(*{name.partition('.')[0] for name in sys.modules})"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -12,14 +12,14 @@ from itertools import count, cycle
 
 import pytest
 
-from rocm_images.adapters.registry import retry
-from rocm_images.adapters.registry.store import RegistryStore
-from rocm_images.core import gate
-from rocm_images.core.errors import CheckFailedError, UnavailableError
-from rocm_images.core.progress import Silent
-from rocm_images.stages import published
-from rocm_images.stages.publish import publish
-from rocm_images.stages.publish.rollback import find_target, roll_back
+from rocm_images.common import retry
+from rocm_images.common.errors import CheckFailedError, UnavailableError
+from rocm_images.common.progress import Silent
+from rocm_images.evidence import gate
+from rocm_images.publish.promotion import publish
+from rocm_images.publish.rollback import find_target, roll_back
+from rocm_images.store import published
+from rocm_images.store.in_registry import RegistryStore
 from support.half_written import LINKS, half_written
 from support.registry_proxy import RESET, Answer, proxy_to
 from support.services import real_registry
@@ -82,7 +82,7 @@ def test_every_request_fails_once_and_one_run_suffices(workspace, registry, tmp_
 def test_the_publisher_is_killed_at_every_request_in_turn(workspace, registry, tmp_path):
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(
-        ["pytest", "rocm_images.stages.publish", RegistryStore.__module__]
+        ["pytest", "rocm_images.publish.promotion", RegistryStore.__module__]
     )
     started = threading.Event()
     release(workspace, IMAGE)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rocm_images.adapters.registry.client import Client
+from rocm_images.registry.client import Client
 
 pytestmark = pytest.mark.release
 

@@ -15,9 +15,9 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from rocm_images.adapters.registry import auth
-from rocm_images.adapters.registry.client import Client
-from rocm_images.core.errors import UnavailableError
+from rocm_images.common.errors import UnavailableError
+from rocm_images.registry import auth
+from rocm_images.registry.client import Client
 from support.registry_proxy import Answer, proxy_to
 from support.services import real_registry
 from support.staging import candidate, release, stage, workspace_for

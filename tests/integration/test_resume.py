@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from rocm_images.core.records import ScenarioResult
+from rocm_images.evidence.records import ScenarioResult
 from support import staging
 from support.stage_runs import run
 

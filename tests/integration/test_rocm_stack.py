@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from rocm_images.core.lock import component_inputs, lock_inputs
-from rocm_images.core.matrix import COMPONENTS
+from rocm_images.plan.lockfile import component_inputs, lock_inputs
+from rocm_images.plan.matrix import COMPONENTS
 from support import tiny
 from support.amd_index import AmdRelease, Index, private_mirror, write_amd_index
 from support.projects import one_line_diff

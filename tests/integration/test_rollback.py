@@ -5,12 +5,12 @@ import uuid
 
 import pytest
 
-from rocm_images.adapters.local_store import LocalStore
-from rocm_images.core.errors import CheckFailedError, InputError
-from rocm_images.core.progress import Silent
-from rocm_images.stages import published
-from rocm_images.stages.publish import publish, withdrawal
-from rocm_images.stages.publish.rollback import find_target, roll_back
+from rocm_images.common.errors import CheckFailedError, InputError
+from rocm_images.common.progress import Silent
+from rocm_images.publish.promotion import publish, withdrawal
+from rocm_images.publish.rollback import find_target, roll_back
+from rocm_images.store import published
+from rocm_images.store.in_engine import LocalStore
 from support.registry_proxy import proxy_to
 from support.staging import (
     candidate,

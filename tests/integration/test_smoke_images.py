@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from rocm_images.adapters import gpu_access
-from rocm_images.core.labels import CarriedPatch
+from rocm_images.evidence.labels import CarriedPatch
+from rocm_images.gpu import access
 from support import chat_server
 from support.small_images import FACTS, PREFIX, SITE, SmallImages, distribution
 from support.sysfs import MI300X_CPX, RX_7900_XTX, write_sysfs
@@ -85,8 +85,8 @@ def gpus(monkeypatch, tmp_path):
         sysfs = write_sysfs(tmp_path / "sys", *cards, driver="6.16.6")
         monkeypatch.setenv("ROCM_IMAGES_SYSFS", str(sysfs))
 
-    monkeypatch.setattr(gpu_access, "device_nodes", lambda _: ["/dev/zero", "/dev/full"])
-    monkeypatch.setattr(gpu_access, "lock_folder", lambda: tmp_path / "locks")
+    monkeypatch.setattr(access, "device_nodes", lambda _: ["/dev/zero", "/dev/full"])
+    monkeypatch.setattr(access, "lock_folder", lambda: tmp_path / "locks")
     return plug_in
 
 

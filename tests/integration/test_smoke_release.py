@@ -2,10 +2,10 @@
 
 import pytest
 
-from rocm_images.adapters.project_files import load_project
 from rocm_images.cli.main import command_parser
 from rocm_images.cli.options import settings_from
-from rocm_images.stages.workspace import Workspace
+from rocm_images.plan.project_files import load_project
+from rocm_images.store.workspace import Workspace
 
 pytestmark = pytest.mark.release
 

@@ -7,9 +7,9 @@ from functools import partial
 
 import pytest
 
-from rocm_images.pipeline.up_to_date import find_up_to_date
-from rocm_images.stages import published
-from rocm_images.stages.publish.rollback import roll_back
+from rocm_images.publish.rollback import roll_back
+from rocm_images.release.up_to_date import find_up_to_date
+from rocm_images.store import published
 from support import stage_runs, staging
 from support.registry_proxy import proxy_to
 

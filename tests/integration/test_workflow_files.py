@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from rocm_images.adapters.registry.client import Client
-from rocm_images.stages.build.parts import part_tags
+from rocm_images.build.parts import part_tags
+from rocm_images.registry.client import Client
 from support import staging, tiny
 from support.projects import CHECKOUT, one_line_diff
 from support.workflows import NO_ENGINE, Actions

@@ -14,7 +14,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocm_images.adapters import process
+from rocm_images.common import process
 from support.projects import CHECKOUT
 
 HIP_STACK = CHECKOUT / "tests" / "hip_stack"

@@ -10,8 +10,8 @@ import shutil
 
 import yaml
 
-from rocm_images.adapters.sources import source_tree
-from rocm_images.core.progress import Silent
+from rocm_images.common.progress import Silent
+from rocm_images.sources.sdist import source_tree
 from support.components import TRITON, git_source
 from support.hip import HIP_STACK
 from support.projects import ProjectDir

@@ -4,10 +4,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocm_images.adapters.project_files import load_project
-from rocm_images.core.plan import make_plan
+from rocm_images.plan.planner import make_plan
+from rocm_images.plan.project_files import load_project
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+STORED_FORMATS = CHECKOUT / "tests" / "unit" / "stored_formats"
 
 
 @dataclass

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
-from rocm_images.adapters.registry.manifests import OCI_INDEX, digest_of
+from rocm_images.registry.manifests import OCI_INDEX, digest_of
 from support.services import http_server
 
 _TLS_HELLO = b"\x16"

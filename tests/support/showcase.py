@@ -1,9 +1,9 @@
 """A repository with an image in every state. The images and their records are stand-ins."""
 
-from rocm_images.core.labels import CarriedPatch
-from rocm_images.core.records import Package, ScenarioResult, TestHost
-from rocm_images.stages.publish.rollback import roll_back
-from rocm_images.stages.published import PublishedImage
+from rocm_images.evidence.labels import CarriedPatch
+from rocm_images.evidence.records import Package, ScenarioResult, TestHost
+from rocm_images.publish.rollback import roll_back
+from rocm_images.store.published import PublishedImage
 from support import staging
 from support.staging import candidate, release, untested_records
 

@@ -6,10 +6,10 @@ amdsmi and the device code are stand-ins, since no ROCm build of them is in reac
 
 import uuid
 
-from rocm_images.adapters import process
-from rocm_images.adapters.engine import CONTAINER_LABEL
-from rocm_images.core.hashing import sha256_hex
-from rocm_images.core.labels import CarriedPatch, ImageFacts
+from rocm_images.common import process
+from rocm_images.common.hashing import sha256_hex
+from rocm_images.engine.docker_engine import CONTAINER_LABEL
+from rocm_images.evidence.labels import CarriedPatch, ImageFacts
 from support import binaries
 from support.projects import CHECKOUT
 

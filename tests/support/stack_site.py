@@ -16,7 +16,7 @@ import yaml
 import zstandard
 from docker.errors import NotFound
 
-from rocm_images.adapters.engine import Engine
+from rocm_images.engine.docker_engine import Engine
 from support import components, tiny
 from support.projects import ProjectDir
 

@@ -1,7 +1,7 @@
 """Runs stages on images that no matrix has to hold."""
 
 from rocm_images.cli.reporter import Reporter
-from rocm_images.pipeline import release
+from rocm_images.release import run as release
 
 
 def run(workspace, images, stages, builder=None, **options):

@@ -17,14 +17,12 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import count
 
-from rocm_images.adapters.project_files import load_project
-from rocm_images.adapters.registry.manifests import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
-from rocm_images.core import gate, tags
-from rocm_images.core.hashing import fingerprint
-from rocm_images.core.image import Candidate
-from rocm_images.core.labels import CarriedPatch, ImageFacts
-from rocm_images.core.progress import Silent
-from rocm_images.core.records import (
+from rocm_images.common.hashing import fingerprint
+from rocm_images.common.progress import Silent
+from rocm_images.common.settings import Settings
+from rocm_images.evidence import gate
+from rocm_images.evidence.labels import CarriedPatch, ImageFacts
+from rocm_images.evidence.records import (
     BuildRecord,
     Check,
     InspectRecord,
@@ -35,9 +33,12 @@ from rocm_images.core.records import (
     SmokeRecord,
     TestHost,
 )
-from rocm_images.core.settings import Settings
-from rocm_images.stages.publish import publish
-from rocm_images.stages.workspace import Workspace
+from rocm_images.plan import tags
+from rocm_images.plan.image import Candidate
+from rocm_images.plan.project_files import load_project
+from rocm_images.publish.promotion import publish
+from rocm_images.registry.manifests import OCI_INDEX, OCI_MANIFEST, Manifest, digest_of
+from rocm_images.store.workspace import Workspace
 from support.projects import CHECKOUT
 
 _TICKS = count()

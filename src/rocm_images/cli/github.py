@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from rocm_images.core.text import printable
+from rocm_images.common.text import printable
 
 _CELL_LENGTH = 500
 

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from types import ModuleType
 
-from rocm_images.core.errors import InputError, RocmImagesError, as_reported, suggest
-from rocm_images.core.text import printable, without_credentials
+from rocm_images.common.errors import InputError, RocmImagesError, as_reported, suggest
+from rocm_images.common.text import printable, without_credentials
 
 EXIT_INTERRUPTED = 130
 

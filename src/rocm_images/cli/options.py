@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rocm_images.core.errors import InputError
-from rocm_images.core.layers import parse_size
-from rocm_images.core.settings import Settings
+from rocm_images.common.errors import InputError
+from rocm_images.common.settings import Settings
+from rocm_images.common.sizes import parse_size
 
 if TYPE_CHECKING:
-    from rocm_images.core.image import Image
-    from rocm_images.stages.workspace import Workspace
+    from rocm_images.plan.image import Image
+    from rocm_images.store.workspace import Workspace
 
 _NAME_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _URL = (r"https?://[^\s]+", "https://host/path")
@@ -106,8 +106,8 @@ def environment_from(entries: Sequence[str]) -> dict[str, str]:
 
 
 def workspace_from(args: argparse.Namespace) -> "Workspace":
-    from rocm_images.adapters.project_files import load_project
-    from rocm_images.stages.workspace import Workspace
+    from rocm_images.plan.project_files import load_project
+    from rocm_images.store.workspace import Workspace
 
     return Workspace(load_project(args.matrix), settings_from(args))
 
@@ -115,8 +115,8 @@ def workspace_from(args: argparse.Namespace) -> "Workspace":
 def selected_images(args: argparse.Namespace, workspace: "Workspace") -> "tuple[Image, ...]":
     """Those that --only names, else the one for this machine."""
     from rocm_images.cli.output import print_note
-    from rocm_images.core.plan import make_plan
-    from rocm_images.pipeline.host_choice import images_for_host
+    from rocm_images.plan.planner import make_plan
+    from rocm_images.release.host_choice import images_for_host
 
     plan = make_plan(workspace.project)
     if args.only:

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from rocm_images.core.text import printable
+from rocm_images.common.text import printable
 
 _COLOURS = {
     "32": ("passed", "published", "built", "ok", "applies", "exercised"),

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from rocm_images.core.errors import InputError
-from rocm_images.core.models import Release
-from rocm_images.core.plan import target_names
-from rocm_images.core.project import Project
-from rocm_images.core.selection import Narrowing, gfx_of, release_behind
+from rocm_images.common.errors import InputError
+from rocm_images.common.validation import Release
+from rocm_images.plan.patch_selection import Narrowing, gfx_of, release_behind
+from rocm_images.plan.planner import target_names
+from rocm_images.plan.project import Project
 
 
 def add_sets(parser: argparse.ArgumentParser, default: str) -> None:

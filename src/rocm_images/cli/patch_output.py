@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from rocm_images.cli.output import print_note, print_text
-from rocm_images.core.patch import ROCM_HEADER, VLLM_HEADER, Patch
-from rocm_images.core.progress import Silent
-from rocm_images.core.series import Trial
+from rocm_images.common.progress import Silent
+from rocm_images.patchfile.patch import ROCM_HEADER, VLLM_HEADER, Patch
+from rocm_images.patchfile.series import Trial
 
 
 class Notes(Silent):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from rocm_images.core.image_report import ImageReport, describe_test
-from rocm_images.core.layers import format_size
+from rocm_images.choose.report import ImageReport, describe_test
+from rocm_images.common.sizes import format_size
 
 _LABELS = {"vllm": "vLLM", "rocm": "ROCm", "aiter": "AITER"}
 

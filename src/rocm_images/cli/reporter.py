@@ -14,8 +14,8 @@ from rich.progress import Progress as Display
 from rich.progress import SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from rocm_images.core.errors import RocmImagesError
-from rocm_images.core.text import printable, without_credentials
+from rocm_images.common.errors import RocmImagesError
+from rocm_images.common.text import printable, without_credentials
 
 
 def duration(seconds: float) -> str:

@@ -8,12 +8,12 @@ from typing import Any
 from rocm_images.cli import github, options
 from rocm_images.cli.output import print_json, print_table, print_text
 from rocm_images.cli.reporter import Reporter
-from rocm_images.core.errors import worst_exit_code
-from rocm_images.core.image import Candidate
-from rocm_images.core.text import without_credentials
-from rocm_images.pipeline import release
-from rocm_images.pipeline.release import Builder, ImageResult
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.errors import worst_exit_code
+from rocm_images.common.text import without_credentials
+from rocm_images.plan.image import Candidate
+from rocm_images.release import run
+from rocm_images.release.run import Builder, ImageResult
+from rocm_images.store.workspace import Workspace
 
 _HEADINGS = ("image", "status", "digest", "detail")
 
@@ -74,7 +74,7 @@ def run_stages(
     stages: Sequence[str],
     builder: Builder | None = None,
 ) -> int:
-    chosen = release.Options(
+    chosen = run.Options(
         dry_run=args.dry_run,
         retry_failed=getattr(args, "retry_failed", False),
         allow_untested=getattr(args, "allow_untested", False),
@@ -82,7 +82,7 @@ def run_stages(
         target=getattr(args, "target", None) if list(stages) == ["smoke"] else None,
     )
     with Reporter(workspace.settings.state) as reporter:
-        results = release.run(workspace, images, stages, reporter, chosen, builder)
+        results = run.run(workspace, images, stages, reporter, chosen, builder)
     github.add_summary(", ".join(stages).capitalize(), _HEADINGS, map(_row, results))
     if args.json:
         print_json({"images": [_as_json(result, reporter) for result in results]})

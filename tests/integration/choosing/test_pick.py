@@ -2,8 +2,8 @@
 
 import pytest
 
-from rocm_images.adapters.registry.http import Http
-from rocm_images.core.attachments import RELEASE, Document, media_type
+from rocm_images.evidence.attachments import RELEASE, Document, media_type
+from rocm_images.registry.http import Http
 from support import staging, sysfs
 from support.services import free_port
 from support.showcase import REASON, withdraw

@@ -10,10 +10,10 @@ from functools import cache
 
 import pytest
 
-from rocm_images.adapters.engine import LocalImage
-from rocm_images.adapters.sources import source_tree
-from rocm_images.core.progress import Silent
-from rocm_images.core.settings import Settings
+from rocm_images.common.progress import Silent
+from rocm_images.common.settings import Settings
+from rocm_images.engine.docker_engine import LocalImage
+from rocm_images.sources.sdist import source_tree
 from support.hip_project import hip_project
 from support.projects import CHECKOUT, ProjectDir
 

@@ -10,9 +10,9 @@ import sys
 
 import pytest
 
-from rocm_images.adapters.patch_changes import changes_of
-from rocm_images.adapters.project_files import load_project
-from rocm_images.adapters.registry.client import Client
+from rocm_images.patchfile.changes import changes_of
+from rocm_images.plan.project_files import load_project
+from rocm_images.registry.client import Client
 from support import schema_masks
 from support.hip_project import SITE_PACKAGES
 from support.projects import CHECKOUT

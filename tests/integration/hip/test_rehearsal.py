@@ -14,14 +14,14 @@ import pytest
 import yaml
 from pypi_simple import PyPISimple
 
-from rocm_images.adapters.patch_changes import changes_of
-from rocm_images.adapters.project_files import load_project, read_folder
-from rocm_images.adapters.sources import unpack_sdist
-from rocm_images.core.plan import make_plan
-from rocm_images.core.smoke.job import Overrides, Setup, plan_jobs
-from rocm_images.core.smoke.triage import Failure, switches_for
-from rocm_images.stages.smoke.container import OFFLINE
-from rocm_images.stages.smoke.scenarios import load_defaults, load_scenarios
+from rocm_images.patchfile.changes import changes_of
+from rocm_images.plan.planner import make_plan
+from rocm_images.plan.project_files import load_project, read_folder
+from rocm_images.smoke.container import OFFLINE
+from rocm_images.smoke.job import Overrides, Setup, plan_jobs
+from rocm_images.smoke.scenario_files import load_defaults, load_scenarios
+from rocm_images.smoke.switches import Failure, switches_for
+from rocm_images.sources.sdist import unpack_sdist
 from support.hip_project import SITE_PACKAGES
 from support.projects import CHECKOUT
 

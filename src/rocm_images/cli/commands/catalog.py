@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
+from rocm_images.choose.catalog.index import build_index
+from rocm_images.choose.catalog.site import check_folder, write_site
+from rocm_images.choose.ranking import Wish
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_note, print_text
-from rocm_images.core.choice import Wish
-from rocm_images.stages.catalog import build_index, check_folder, write_site
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from rocm_images.choose.compare import Change, Comparison, compare
+from rocm_images.choose.lookup import look_up
+from rocm_images.choose.report import ImageReport, describe_test
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_text
 from rocm_images.cli.report_text import format_rows, label, one_line
-from rocm_images.core.image_changes import Change, Comparison, compare
-from rocm_images.core.image_report import ImageReport, describe_test
-from rocm_images.stages.reports import look_up
 
 _FOLD_ABOVE_ROWS = 15
 

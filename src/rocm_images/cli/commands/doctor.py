@@ -4,8 +4,8 @@ import argparse
 
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_table
-from rocm_images.core.errors import worst_exit_code
-from rocm_images.stages.doctor import examine
+from rocm_images.common.errors import worst_exit_code
+from rocm_images.release.doctor import examine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

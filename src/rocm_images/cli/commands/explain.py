@@ -4,10 +4,10 @@ import argparse
 import textwrap
 from dataclasses import asdict
 
-from rocm_images.adapters.log_files import read_log
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_text
-from rocm_images.core.log_signatures import Finding, explain_blocks
+from rocm_images.explain.log_files import read_log
+from rocm_images.explain.matching import Finding, explain_blocks
 
 _NOTHING_FOUND = (
     "No known cause in this log.\n"

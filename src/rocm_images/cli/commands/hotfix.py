@@ -8,7 +8,7 @@ import argparse
 from rocm_images.cli import options, patch_options, stage_command
 from rocm_images.cli.output import print_note
 from rocm_images.cli.patch_output import Notes
-from rocm_images.core.errors import InputError
+from rocm_images.common.errors import InputError
 
 _STAGES = ("build", "inspect", "smoke", "publish")
 
@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rocm_images.stages.hotfix import builder
-    from rocm_images.stages.hotfix.plan import Request, plan_hotfix
+    from rocm_images.hotfix import builder
+    from rocm_images.hotfix.plan import Request, plan_hotfix
 
     if args.only:
         raise InputError("--only chooses among the matrix's images", "Narrow a hotfix with --gfx.")

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from rocm_images.adapters.files import write_file
-from rocm_images.adapters.project_files import editable_files
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_text
-from rocm_images.core.errors import InputError
+from rocm_images.common.errors import InputError
+from rocm_images.common.files import write_file
+from rocm_images.plan.project_files import editable_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_note, print_table, print_text
-from rocm_images.core.device_code.targets import is_target
-from rocm_images.core.errors import InputError
+from rocm_images.common.errors import InputError
+from rocm_images.inspection.device_code.targets import is_target
 
 if TYPE_CHECKING:
-    from rocm_images.stages.inspect.results import Inspection
+    from rocm_images.inspection.results import Inspection
 
 _LOOKS_LIKE_PATH = re.compile(r"[./~].*|[^:@]*(/|\.(so(\.\d+)*|kpack|hsaco|co))")
 
@@ -35,10 +35,10 @@ def _asked_gfx(given: list[str]) -> list[str]:
 
 
 def _inspect_image(args: argparse.Namespace, gfx: list[str]) -> "Inspection":
-    from rocm_images.adapters.engine import Engine
-    from rocm_images.adapters.project_files import load_project
     from rocm_images.cli.reporter import Reporter
-    from rocm_images.stages.inspect.image import inspect_image
+    from rocm_images.engine.docker_engine import Engine
+    from rocm_images.inspection.run import inspect_image
+    from rocm_images.plan.project_files import load_project
 
     settings, engine = options.settings_from(args), Engine()
     releases = load_project(args.matrix).matrix.vllm
@@ -48,7 +48,7 @@ def _inspect_image(args: argparse.Namespace, gfx: list[str]) -> "Inspection":
 
 
 def _inspect(args: argparse.Namespace) -> "Inspection":
-    from rocm_images.stages.inspect.paths import inspect_path
+    from rocm_images.inspection.paths import inspect_path
 
     gfx = _asked_gfx(args.gfx)
     if os.path.lexists(args.subject):

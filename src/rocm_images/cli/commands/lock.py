@@ -2,15 +2,15 @@
 
 import argparse
 
+from rocm_images.build.locking import lock_path, make_lock, write_lock
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_table
 from rocm_images.cli.reporter import Reporter
-from rocm_images.core.errors import InputError, RocmImagesError, worst_exit_code
-from rocm_images.core.image import Image
-from rocm_images.core.lock import lock_name
-from rocm_images.core.plan import make_plan
-from rocm_images.stages.lock import lock_path, make_lock, write_lock
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.errors import InputError, RocmImagesError, worst_exit_code
+from rocm_images.plan.image import Image
+from rocm_images.plan.lockfile import lock_name
+from rocm_images.plan.planner import make_plan
+from rocm_images.store.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

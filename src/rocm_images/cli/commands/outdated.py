@@ -2,13 +2,13 @@
 
 import argparse
 
-from rocm_images.adapters.sources import available_versions
+from rocm_images.backports.outlook import newer_releases, outlook_for
 from rocm_images.cli import options, patch_options
 from rocm_images.cli.output import print_json, print_table, print_text
 from rocm_images.cli.patch_output import Notes, trial_fields
-from rocm_images.core.plan import make_plan
-from rocm_images.core.selection import series_of
-from rocm_images.stages.patches.outlook import newer_releases, outlook_for
+from rocm_images.plan.patch_selection import series_of
+from rocm_images.plan.planner import make_plan
+from rocm_images.sources.sdist import available_versions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
-from rocm_images.adapters.gpu_access import container_options, device_nodes
-from rocm_images.adapters.gpus import find_gpus
+from rocm_images.choose.pick import Pick, pick_planned, pick_published
+from rocm_images.choose.ranking import Targets, Wish, host_targets, parse_range, untested_layouts
+from rocm_images.choose.run_command import FORMATS, Launch
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_note, print_text
 from rocm_images.cli.report_text import Row, format_rows, identity_rows, tested_on_rows
-from rocm_images.core.choice import Targets, Wish, host_targets, parse_range, untested_layouts
-from rocm_images.core.errors import InputError, UnavailableError
-from rocm_images.core.gpu import Gpu, product_name
-from rocm_images.core.gpu_names import resolve_gpu
-from rocm_images.core.matrix import CPU, Matrix
-from rocm_images.core.run_command import FORMATS, Launch
-from rocm_images.stages.pick import Pick, pick_planned, pick_published
+from rocm_images.common.errors import InputError, UnavailableError
+from rocm_images.gpu.access import container_options, device_nodes
+from rocm_images.gpu.model import Gpu, product_name
+from rocm_images.gpu.names import resolve_gpu
+from rocm_images.gpu.sysfs import find_gpus
+from rocm_images.plan.matrix import CPU, Matrix
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

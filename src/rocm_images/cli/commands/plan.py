@@ -6,14 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rocm_images.adapters.project_files import load_project
 from rocm_images.cli import github, options
 from rocm_images.cli.output import print_json, print_table
-from rocm_images.core import fleet
-from rocm_images.core.image import Image
-from rocm_images.core.plan import Plan, make_plan
-from rocm_images.core.plan_changes import compare
-from rocm_images.core.project import Project
+from rocm_images.plan import ci_jobs
+from rocm_images.plan.compare import compare
+from rocm_images.plan.image import Image
+from rocm_images.plan.planner import Plan, make_plan
+from rocm_images.plan.project import Project
+from rocm_images.plan.project_files import load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,15 +70,15 @@ def _print_changes(args: argparse.Namespace, plan: Plan, images: Sequence[Image]
 
 
 def _print_jobs(args: argparse.Namespace, project: Project, plan: Plan) -> None:
-    from rocm_images.stages.workspace import Workspace
+    from rocm_images.store.workspace import Workspace
 
     images, workspace = plan.select(args.only), Workspace(project, options.settings_from(args))
     if workspace.settings.registry and not args.published_too:
         published = set(workspace.store.release_tags())
         images = tuple(image for image in images if not {image.tag, image.id} <= published)
     jobs = {
-        "stacks": fleet.stack_jobs(images),
-        "batches": [asdict(batch) for batch in fleet.batches(project.matrix, images)],
+        "stacks": ci_jobs.stack_jobs(images),
+        "batches": [asdict(batch) for batch in ci_jobs.batches(project.matrix, images)],
         "any": bool(images),
     }
     github.set_outputs(jobs)

@@ -6,12 +6,12 @@ Nothing is deleted: the immutable tag stays, and pick and show display the reaso
 import argparse
 from typing import Any
 
-from rocm_images.adapters.registry.reference import DIGEST, TAG, parse_reference
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_note, print_table, print_text
-from rocm_images.core.errors import InputError
-from rocm_images.stages.publish.rollback import Rollback, checked_reason, find_target, roll_back
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.errors import InputError
+from rocm_images.publish.rollback import Rollback, checked_reason, find_target, roll_back
+from rocm_images.registry.reference import DIGEST, TAG, parse_reference
+from rocm_images.store.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,11 +2,11 @@
 
 import argparse
 
+from rocm_images.choose.lookup import look_up
+from rocm_images.choose.report import ImageReport
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_table, print_text
 from rocm_images.cli.report_text import Row, format_rows, identity_rows, label, tested_on_rows
-from rocm_images.core.image_report import ImageReport
-from rocm_images.stages.reports import look_up
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,24 +13,24 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rocm_images.adapters.files import write_atomically
 from rocm_images.cli import options, smoke_output
 from rocm_images.cli.output import print_json, print_note, print_table, print_text
 from rocm_images.cli.reporter import Reporter
-from rocm_images.core.errors import InputError
-from rocm_images.core.models import validate
-from rocm_images.core.records import SmokeRecord
-from rocm_images.core.smoke import reports
-from rocm_images.core.smoke.job import Overrides
-from rocm_images.core.smoke.results import worst
-from rocm_images.core.smoke.scenario import Scenario, Server
-from rocm_images.core.smoke.triage import Triage
-from rocm_images.core.yaml_document import Document
-from rocm_images.stages.smoke.scenarios import choose_scenarios, load_scenarios
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.errors import InputError
+from rocm_images.common.files import write_atomically
+from rocm_images.common.validation import validate
+from rocm_images.common.yaml_document import Document
+from rocm_images.evidence.records import SmokeRecord
+from rocm_images.smoke import reports
+from rocm_images.smoke.job import Overrides
+from rocm_images.smoke.judge.results import worst
+from rocm_images.smoke.scenario import Scenario, Server
+from rocm_images.smoke.scenario_files import choose_scenarios, load_scenarios
+from rocm_images.smoke.switches import Triage
+from rocm_images.store.workspace import Workspace
 
 if TYPE_CHECKING:
-    from rocm_images.stages.smoke.container import Subject
+    from rocm_images.smoke.container import Subject
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "not-tested": 3}
 _IMAGE_ONLY = ("server_arg", "env", "start_timeout", "triage")
@@ -127,7 +127,7 @@ def _finish(args: argparse.Namespace, records: Sequence[SmokeRecord], **more: An
 
 
 def _at_endpoint(args: argparse.Namespace, workspace: Workspace) -> int:
-    from rocm_images.stages.smoke.endpoint import ENDPOINT, base_url, smoke_endpoint
+    from rocm_images.smoke.endpoint import ENDPOINT, base_url, smoke_endpoint
 
     _refuse(
         args,
@@ -185,10 +185,10 @@ def _print_triage(entry: Mapping[str, Any]) -> None:
 
 
 def _in_image(args: argparse.Namespace, workspace: Workspace) -> int:
-    from rocm_images.stages.smoke import any_image
-    from rocm_images.stages.smoke.container import Subject
-    from rocm_images.stages.smoke.image import smoke_image
-    from rocm_images.stages.smoke.triage import triage
+    from rocm_images.smoke import any_image
+    from rocm_images.smoke.container import Subject
+    from rocm_images.smoke.run import smoke_image
+    from rocm_images.smoke.triage import triage
 
     _refuse(args, ["reference"], "is for --endpoint", "An image is compared with its own model.")
     named, overrides = _named_scenarios(args, workspace), _overrides(args)
@@ -224,7 +224,7 @@ def _in_image(args: argparse.Namespace, workspace: Workspace) -> int:
 
 def _staged(args: argparse.Namespace, workspace: Workspace) -> int:
     from rocm_images.cli.stage_command import run_stages
-    from rocm_images.stages.smoke.image import staged_records
+    from rocm_images.smoke.run import staged_records
 
     hint = "Name an IMAGE or an --endpoint. Recorded results come from the matrix's scenarios."
     _refuse(args, _BY_HAND, "does not apply to the staged images", hint)

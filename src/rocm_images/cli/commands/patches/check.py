@@ -2,12 +2,12 @@
 
 import argparse
 
+from rocm_images.backports.check import Report, Row, check_matrix, check_release
 from rocm_images.cli import options, patch_options
 from rocm_images.cli.output import print_json, print_note, print_table, print_text
 from rocm_images.cli.patch_output import Notes, print_conflicts, trial_fields
-from rocm_images.core.selection import series_of, with_sets
-from rocm_images.core.series import State
-from rocm_images.stages.patches.check import Report, Row, check_matrix, check_release
+from rocm_images.patchfile.series import State
+from rocm_images.plan.patch_selection import series_of, with_sets
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,12 +3,12 @@
 import argparse
 from dataclasses import fields
 
+from rocm_images.backports.importing import Imported, Request, import_patches
+from rocm_images.backports.saving import DEFAULT_SET
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_note, print_text
 from rocm_images.cli.patch_output import Notes, cost_of, patch_fields, trial_fields
-from rocm_images.core.selection import scope_of
-from rocm_images.stages.patches.files import DEFAULT_SET
-from rocm_images.stages.patches.importing import Imported, Request, import_patches
+from rocm_images.plan.patch_selection import scope_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

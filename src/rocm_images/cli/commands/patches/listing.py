@@ -4,15 +4,15 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from rocm_images.adapters.project_files import load_project
 from rocm_images.cli import patch_options
 from rocm_images.cli.output import print_json, print_text
 from rocm_images.cli.patch_output import cost_of, patch_fields
-from rocm_images.core.image import Image
-from rocm_images.core.patch import Patch
-from rocm_images.core.plan import make_plan
-from rocm_images.core.project import Project
-from rocm_images.core.selection import scope_of, series_of, why_not_in, with_sets
+from rocm_images.patchfile.patch import Patch
+from rocm_images.plan.image import Image
+from rocm_images.plan.patch_selection import scope_of, series_of, why_not_in, with_sets
+from rocm_images.plan.planner import make_plan
+from rocm_images.plan.project import Project
+from rocm_images.plan.project_files import load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

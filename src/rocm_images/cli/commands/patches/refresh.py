@@ -4,16 +4,16 @@ import argparse
 import shlex
 from pathlib import Path
 
+from rocm_images.backports.refresh import open_series, write_series
+from rocm_images.backports.saving import DEFAULT_SET
 from rocm_images.cli import options, patch_options
 from rocm_images.cli.output import print_json, print_note, print_table
 from rocm_images.cli.patch_output import Notes, trial_fields
-from rocm_images.core.errors import InputError
-from rocm_images.core.patch import Patch
-from rocm_images.core.project import Project
-from rocm_images.core.selection import Narrowing, patches_named, series_of
-from rocm_images.stages.patches.files import DEFAULT_SET
-from rocm_images.stages.patches.refresh import open_series, write_series
-from rocm_images.stages.workspace import Workspace
+from rocm_images.common.errors import InputError
+from rocm_images.patchfile.patch import Patch
+from rocm_images.plan.patch_selection import Narrowing, patches_named, series_of
+from rocm_images.plan.project import Project
+from rocm_images.store.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,0 @@
-"""The outside world: files, processes, the engine and registries."""

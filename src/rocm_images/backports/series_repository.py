@@ -1,0 +1,170 @@
+"""A git repository in which a release is the first commit and each patch is one more."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocm_images.common.errors import InputError, UnavailableError
+from rocm_images.common.files import read_text
+from rocm_images.patchfile.diff import FileDiff, Kind, kind_of
+from rocm_images.patchfile.patch import MAX_BYTES
+from rocm_images.patchfile.plain_git import DIFF_FORMAT, git, try_git
+from rocm_images.patchfile.series import State, Trial, merge_sides
+from rocm_images.patchfile.trial import (
+    APPLY,
+    apply_files,
+    lines_of,
+    scratch_copy,
+    shipped_files,
+    touched_paths,
+)
+
+BASE_TAG = "release"
+
+_TRAILER = re.compile(r"^Patch: (\S+)$", re.MULTILINE)
+_UNDER_WAY = {
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "sequencer": "cherry-pick",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+}
+
+
+@dataclass(frozen=True)
+class SeriesCommit:
+    id: str
+    author: str
+    subject: str
+    body: str
+
+    @property
+    def patch_names(self) -> list[str]:
+        return list(dict.fromkeys(_TRAILER.findall(self.body)))
+
+
+def _rounds(files: Sequence[FileDiff]) -> Iterator[list[FileDiff]]:
+    """Splits a patch wherever it comes back to a file, as one made from several commits does."""
+    current: list[FileDiff] = []
+    for file in files:
+        if any({*file.paths} & {*earlier.paths} for earlier in current):
+            yield current
+            current = []
+        current.append(file)
+    yield current
+
+
+def _write_side(folder: Path, tree: Path, file: FileDiff, *, after: bool) -> None:
+    """Writes the file as it was before a conflicting patch, or after it."""
+    if path := file.new_path if after else file.old_path:
+        current = lines_of(tree / file.old_path) if file.old_path and file.new_path else []
+        lines = merge_sides(file.hunks, current)[after]
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text("".join(f"{line}\n" for line in lines), "utf-8")
+        mode = "new" if after else "(old|deleted)"
+        executable = re.search(rf"^{mode}( file)? mode 100755$", file.header, re.MULTILINE)
+        (folder / path).chmod(0o755 if executable else 0o644)
+
+
+class SeriesRepository:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def create(self, title: str) -> None:
+        """Commits the files that are in the folder, byte for byte."""
+        git(self.folder, "init", "--quiet", "--template=", "--initial-branch=series")
+        git(self.folder, "config", "core.autocrlf", "false")
+        git(self.folder, "config", "merge.conflictStyle", "diff3")
+        git(self.folder, "-c", "core.looseCompression=1", "add", "--all", "--force")
+        git(self.folder, "commit", "--quiet", "--allow-empty", "--message", title)
+        git(self.folder, "tag", BASE_TAG)
+
+    def _snapshot(self, files: Path, message: str = "before", parent: str = "") -> str:
+        with tempfile.TemporaryDirectory(prefix="rocm-images-") as index:
+            apart = {
+                "GIT_DIR": str(self.folder.absolute() / ".git"),
+                "GIT_INDEX_FILE": f"{index}/index",
+            }
+            git(files, "add", "--all", "--force", environment=apart)
+            tree = git(files, "write-tree", environment=apart)
+        return git(self.folder, "commit-tree", tree, *["-p", parent] * bool(parent), stdin=message)
+
+    def _commit_conflicting(self, tree: Path, files: Sequence[FileDiff], message: str) -> str:
+        commit = ""
+        for after in (False, True):
+            with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
+                for file in files:
+                    _write_side(Path(folder), tree, file, after=after)
+                commit = self._snapshot(Path(folder), message, commit)
+        return commit
+
+    def add(self, trials: Sequence[Trial]) -> bool:
+        """Cherry-picks the patches, so git stops at a conflict and resumes. False if it stopped."""
+        picks = []
+        with scratch_copy(self.folder, touched_paths(t.patch for t in trials)) as scratch:
+            for trial in trials:
+                files = shipped_files([trial.patch])
+                message = f"{trial.patch.subject}\n\nPatch: {trial.patch.name}\n"
+                if trial.state is State.CONFLICTS:
+                    picks += [self._commit_conflicting(scratch, r, message) for r in _rounds(files)]
+                elif trial.state is State.APPLIES and files:
+                    before = self._snapshot(scratch)
+                    apply_files(scratch, files)
+                    picks.append(self._snapshot(scratch, message, before))
+        if not picks:
+            return True
+        picked = try_git(self.folder, "cherry-pick", "--keep-redundant-commits", *picks)
+        if picked.returncode and not self.unmerged():
+            problem = f"git cherry-pick failed in {self.folder}"
+            raise UnavailableError(problem, "Check the free space.", picked.stderr)
+        return not picked.returncode
+
+    def unmerged(self) -> list[str]:
+        names = git(self.folder, "diff", "--name-only", "-z", "--diff-filter=U")
+        return [name for name in names.split("\0") if name]
+
+    def require_settled(self) -> None:
+        for marker, command in _UNDER_WAY.items():
+            if (self.folder / ".git" / marker).exists():
+                hint = f"Resolve the conflict, then 'git add' and 'git {command} --continue'."
+                raise InputError(f"{self.folder}: a {command} is under way", hint)
+        spared = [f":(exclude){name}" for name in ("*.orig", "*.pyc", "*.swp", "*~")]
+        if changed := git(self.folder, "status", "--porcelain", "--", ".", *spared):
+            hint = "Commit or discard them; only commits are written back."
+            raise InputError(f"{self.folder}: there are uncommitted changes", hint, changed)
+        if git(self.folder, "rev-list", "--merges", f"{BASE_TAG}..HEAD"):
+            hint = f"Make it a straight line with 'git rebase {BASE_TAG}'."
+            raise InputError(f"{self.folder}: the history holds a merge", hint)
+        if try_git(self.folder, "merge-base", "--is-ancestor", BASE_TAG, "HEAD").returncode:
+            hint = f"Move the work back onto it with 'git rebase {BASE_TAG}'."
+            raise InputError(f"{self.folder}: the commit of the release was changed", hint)
+
+    def commits(self) -> list[SeriesCommit]:
+        fields = "--format=%H%x00%an <%ae>%x00%s%x00%b%x00"
+        log = git(self.folder, "log", "--reverse", fields, f"{BASE_TAG}..HEAD").split("\0")
+        return [
+            SeriesCommit(*(field.strip() for field in log[start : start + 4]))
+            for start in range(0, len(log) - 1, 4)
+        ]
+
+    def diff(self, first: SeriesCommit, last: SeriesCommit) -> str:
+        with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
+            output = Path(folder, f"commit-{last.id[:12]}")
+            git(self.folder, "diff", *DIFF_FORMAT, f"--output={output}", f"{first.id}^", last.id)
+            return read_text(output, MAX_BYTES)
+
+    def reproduces(
+        self, files: Sequence[FileDiff], first: SeriesCommit, last: SeriesCommit
+    ) -> bool:
+        """Whether the diffs, as they are written, do what the commits do to the files that ship."""
+        with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
+            apart = {"GIT_INDEX_FILE": f"{folder}/index"}
+            git(self.folder, "read-tree", f"{first.id}^", environment=apart)
+            text = "".join(file.text for file in files)
+            if try_git(self.folder, *APPLY, "--cached", stdin=text, environment=apart).returncode:
+                return False
+            compare = ("diff-index", "--cached", "--name-only", "-z", last.id)
+            differing = git(self.folder, *compare, environment=apart).split("\0")
+        return all(kind_of(path) is Kind.UNUSED for path in differing if path)

@@ -1,0 +1,194 @@
+"""The bake targets for an image's missing parts. docs/recipes.md describes what they pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from rocm_images.build import pins
+from rocm_images.build.base_image import Base
+from rocm_images.build.contexts import EPOCH, Contexts
+from rocm_images.build.outputs import staged_as, staged_context
+from rocm_images.build.parts import Parts, compiler_cache_tag, part_tags
+from rocm_images.build.patch_layer import files_of_kind
+from rocm_images.common.errors import InputError
+from rocm_images.common.progress import Progress
+from rocm_images.engine.bake import Target
+from rocm_images.evidence.labels import base_labels
+from rocm_images.patchfile.changes import Changes
+from rocm_images.patchfile.diff import Kind, kind_of
+from rocm_images.plan.image import Image
+from rocm_images.plan.matrix import COMPONENTS, FLASH_ATTENTION
+from rocm_images.sources.git import checkout
+from rocm_images.sources.sdist import package_files
+from rocm_images.store.workspace import Workspace
+
+_TRITON_KERNELS = "python/triton_kernels/triton_kernels"
+# BuildKit would obey vLLM's .dockerignore, and drop the egg-info that lists the data files.
+_NOT_PACKAGED = {".buildkite", ".dockerignore", "benchmarks", "docker", "docs", "examples", "tests"}
+
+
+@dataclass
+class PartTargets:
+    workspace: Workspace
+    image: Image
+    parts: Parts
+    base: Base
+    tree: Path
+    changes: Changes
+    contexts: Contexts
+    progress: Progress
+    commits: dict[str, str] = field(default_factory=dict)
+    """What each git source's revision turned out to be."""
+
+    def context_of(self, part: str) -> str:
+        if part in self.parts.staged:
+            tag = part_tags(self.image)[part]
+            return staged_context(self.workspace, tag, self.parts.staged[part])
+        return f"target:{part}"
+
+    def _recipe(self, name: str) -> str:
+        return self.contexts.of_files(Path(name).name, self.workspace.project.recipes[name])
+
+    def _stage(
+        self, recipe: str, stage: str, contexts: Mapping[str, str], args: Mapping[str, str]
+    ) -> Target:
+        unused = self.contexts.vllm_placeholders() if recipe == "vllm" else {}
+        return {
+            "context": self._recipe(recipe),
+            "target": stage,
+            "contexts": {**unused, "common": self._recipe("common"), **contexts},
+            "args": {
+                "SOURCE_DATE_EPOCH": str(EPOCH),
+                "SITE_PACKAGES": self.image.site_packages,
+                **args,
+            },
+        }
+
+    def _stack(self, stage: str, contexts: Mapping[str, str], args: Mapping[str, str]) -> Target:
+        stack = self.image.stack
+        versions = {
+            "PYTHON_VERSION": stack.python,
+            "ROCM_VERSION": stack.rocm,
+            "ROCM_INDEX_URL": stack.index,
+            "TORCH_VERSION": stack.torch,
+            "TORCHVISION_VERSION": stack.torchvision,
+            "TORCHAUDIO_VERSION": stack.torchaudio,
+            "TRITON_VERSION": stack.triton,
+        }
+        own = {
+            "base": f"docker-image://{self.base.reference}",
+            "pins": self.contexts.of_files("pins", pins.stack_pins(self.image)),
+        }
+        known = {name: value or "" for name, value in versions.items()}
+        return self._stage(
+            f"stacks/{stack.recipe}", stage, {**own, **contexts}, {**stack.args, **known, **args}
+        )
+
+    def _from(self, *parts: str) -> dict[str, str]:
+        return {part: self.context_of(part) for part in parts}
+
+    @cached_property
+    def _triton_kernels(self) -> str:
+        source = self.image.release.triton_kernels
+        if not self.image.rocm:
+            return self.contexts.empty()
+        if source is None:
+            hint = f"Add 'triton_kernels' under vllm.{self.image.vllm}, as its CMake files pin it."
+            raise InputError(f"vLLM {self.image.vllm} needs triton_kernels on ROCm", hint)
+        tree, self.commits["triton_kernels"] = checkout(
+            self.workspace.settings, source, self.progress
+        )
+        if not (tree / _TRITON_KERNELS / "__init__.py").is_file():
+            problem = f"{source.repository} has no {_TRITON_KERNELS} at {source.revision}"
+            raise InputError(problem, "Correct 'triton_kernels' in the matrix.")
+        return str(tree / _TRITON_KERNELS)
+
+    def _device(self) -> Target:
+        image, contexts = self.image, self._from("runtime", "toolchain")
+        args = {"GFX_TARGETS": " ".join(image.gfx)}
+        recipe = self.workspace.project.recipes[f"stacks/{image.stack.recipe}"]
+        for name in COMPONENTS:
+            prefix = name.upper().replace("-", "_")
+            contexts[name] = contexts[f"{name}-pins"] = self.contexts.empty()
+            args[f"{prefix}_GFX"] = args[f"{prefix}_REVISION"] = ""
+            if source := image.components.get(name):
+                tree, self.commits[name] = checkout(
+                    self.workspace.settings, source, self.progress, submodules=True
+                )
+                contexts[name] = str(tree)
+                files = pins.component_pins(image, name, recipe)
+                contexts[f"{name}-pins"] = self.contexts.of_files("component-pins", files)
+                args[f"{prefix}_GFX"] = " ".join(image.component_gfx[name])
+                args[f"{prefix}_REVISION"] = source.revision
+        if flash_attention := image.carried_components.get(FLASH_ATTENTION):
+            args["FLASH_ATTENTION_BACK_END"] = "compiled" if flash_attention.compiled else "triton"
+        return self._stack("device", contexts, args)
+
+    def _shared(self) -> Target:
+        def packaged(entry: str) -> bool:
+            return entry not in _NOT_PACKAGED and kind_of(entry) is not Kind.KERNEL
+
+        patched = files_of_kind(self.changes, Kind.PACKAGING)
+        requirements = pins.requirements(self.image, self.tree, self.changes)
+        listing = "".join(f"{path}\n" for path in package_files(self.tree)).encode()
+        contexts = self._from("runtime", "toolchain") | {
+            "package-source": self.contexts.of_source(
+                "package-source", self.tree, packaged, patched
+            ),
+            "requirements": self.contexts.of_files("requirements", requirements),
+            "package-files": self.contexts.of_files("package-files", {"SOURCE_FILES": listing}),
+            "triton-kernels": self._triton_kernels,
+        }
+        return self._stage("vllm", "shared", contexts, {"VLLM_VERSION": self.image.package_version})
+
+    def _compile(self) -> Target:
+        def compiled(entry: str) -> bool:
+            return kind_of(entry) is Kind.KERNEL
+
+        tag, patched = compiler_cache_tag(self.image), files_of_kind(self.changes, Kind.KERNEL)
+        seed = self.workspace.settings.registry and self.workspace.store.staged(tag)
+        contexts = self._from("toolchain") | {
+            "kernel-source": self.contexts.of_source("kernel-source", self.tree, compiled, patched),
+            # CMake only copies these files, and the copy is dropped, so a placeholder will do.
+            "triton-kernels": self.contexts.of_files("triton-kernels", {"__init__.py": b""}),
+            "ccache-seed": staged_context(self.workspace, tag, seed)
+            if seed
+            else self.contexts.empty(),
+        }
+        args = {
+            "PYTORCH_ROCM_ARCH": ";".join(self.image.gfx),
+            "ROCM_VERSION": self.image.rocm or "",
+            "EXTENSIONS": " ".join(self.image.extensions),
+            "CCACHE_ID": "-".join(["rocm-images-ccache", self.image.stack_name, *self.image.gfx]),
+        }
+        return self._stage("vllm", "compile", contexts, args)
+
+    def _targets_for(self, part: str) -> dict[str, Target]:
+        match part:
+            case "runtime":
+                return {part: self._stack(part, {}, {})}
+            case "toolchain":
+                return {part: self._stack(part, self._from("runtime"), {})}
+            case "shared":
+                return {part: self._shared()}
+            case "device":
+                return {part: self._device()}
+            case "kernels":
+                results = {
+                    s: self._stage("vllm", s, self._from("compile"), {}) for s in (part, "ccache")
+                }
+                return {"compile": self._compile(), **results}
+        layers = self._from("shared", "device", "kernels")
+        return {part: self._stage("vllm", part, layers, {})}
+
+    def all(self) -> dict[str, Target]:
+        targets: dict[str, Target] = {}
+        tags = part_tags(self.image)
+        for part in self.parts.missing:
+            targets |= self._targets_for(part)
+            targets[part] |= staged_as(self.workspace, tags[part])
+            targets[part]["labels"] = base_labels(self.base.name, self.base.digest)
+        if "ccache" in targets and self.workspace.settings.registry:
+            targets["ccache"] |= staged_as(self.workspace, compiler_cache_tag(self.image))
+        return targets

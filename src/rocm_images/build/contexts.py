@@ -1,0 +1,83 @@
+"""The folders that a build reads, written into one scratch folder."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from rocm_images.common.files import write_file
+from rocm_images.common.hashing import sha256_hex
+from rocm_images.patchfile.changes import PatchedFile
+from rocm_images.plan.keys import files_digest
+from rocm_images.plan.project import Files
+
+_VLLM_CONTEXTS = (
+    *("runtime", "toolchain", "device", "common", "requirements"),
+    *("kernel-source", "package-source", "package-files", "triton-kernels", "ccache-seed"),
+)
+EPOCH = 315532800
+"""1980, the earliest time that a zip file can hold. images/common/fix-times has it too."""
+
+
+def _time_of(content: bytes) -> int:
+    """BuildKit takes a file of the same path, size and time for one that it has, unread.
+
+    A time that follows from the content keeps layers reproducible, and edits from being lost.
+    """
+    return EPOCH * 10**9 + int(sha256_hex(content)[:14], 16)
+
+
+class Contexts:
+    """Each method returns a path relative to `folder`, for a bake target."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def of_files(self, name: str, files: Files, executable: frozenset[str] = frozenset()) -> str:
+        unique = f"{name}-{files_digest(files)[:16]}"
+        root = self.folder / unique
+        root.mkdir(exist_ok=True)
+        for path, content in files.items():
+            write_file(root / path, content, path in executable)
+            os.utime(root / path, ns=(_time_of(content),) * 2)
+        for entry in (root, *root.rglob("*")):
+            if entry.is_dir():
+                entry.chmod(0o755)
+                os.utime(entry, (EPOCH, EPOCH))
+        return unique
+
+    def empty(self) -> str:
+        return self.of_files("empty", {})
+
+    def vllm_placeholders(self) -> dict[str, str]:
+        """BuildKit looks up even a replaced stage's contexts, by default on Docker Hub."""
+        return dict.fromkeys(_VLLM_CONTEXTS, self.empty())
+
+    def of_source(
+        self,
+        name: str,
+        tree: Path,
+        wanted: Callable[[str], bool],
+        patched: Mapping[str, PatchedFile | None],
+    ) -> str:
+        """The wanted top-level entries of `tree`, with the patched files in place."""
+        root = self.folder / name
+        root.mkdir()
+        for entry in tree.iterdir():
+            if wanted(entry.name):
+                copy = shutil.copytree if entry.is_dir() else shutil.copy2
+                copy(entry, root / entry.name)
+        for path, file in patched.items():
+            if file:
+                write_file(root / path, file.content, file.executable)
+            else:
+                (root / path).unlink(missing_ok=True)
+        return name
+
+
+@contextmanager
+def scratch_contexts() -> Iterator[Contexts]:
+    with tempfile.TemporaryDirectory(prefix="rocm-images-build-") as folder:
+        yield Contexts(Path(folder))

@@ -1,0 +1,224 @@
+"""Makes the lock that the images of one vLLM release on one stack share."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from rocm_images.build import pins
+from rocm_images.build.base_image import site_override
+from rocm_images.common.errors import CheckFailedError, InputError
+from rocm_images.common.files import write_atomically
+from rocm_images.common.progress import Progress
+from rocm_images.patchfile.changes import changes_of
+from rocm_images.plan.image import Image
+from rocm_images.plan.lockfile import (
+    Lock,
+    LockedComponent,
+    LockedPackage,
+    component_inputs,
+    lock_inputs,
+    lock_name,
+)
+from rocm_images.plan.project import Files
+from rocm_images.plan.project_files import LOCKS_DIR
+from rocm_images.registry.client import Client
+from rocm_images.sources.git import checkout
+from rocm_images.sources.resolvers import OVERRIDES, resolve_conda, resolve_python
+from rocm_images.sources.sdist import source_tree
+from rocm_images.store.workspace import Workspace
+
+
+def _targets(images: Sequence[Image]) -> tuple[str, ...]:
+    return tuple(sorted({gfx for image in images for gfx in image.gfx}))
+
+
+def _amd_requirements(images: Sequence[Image]) -> list[str]:
+    stack = images[0].stack
+    devices = [f"device-{gfx}" for gfx in _targets(images)]
+    extras, local = f"[{','.join(devices)}]", f"+rocm{stack.rocm}"
+    return [
+        f"rocm[{','.join(['libraries', 'devel', *devices])}]=={stack.rocm}",
+        f"torch{extras}=={stack.torch}{local}",
+        f"torchvision{extras}=={stack.torchvision}{local}",
+        f"torchaudio=={stack.torchaudio}{local}",
+        *([f"triton=={stack.triton}"] if stack.triton else []),
+        # `rocm` is a source distribution, and this builds it.
+        "setuptools",
+    ]
+
+
+def _base_digest(workspace: Workspace, image: Image) -> str | None:
+    """A site's stand-in for the base is not what other sites would get, so it is not recorded."""
+    if site_override(workspace.settings, image.stack):
+        return None
+    if digest := Client(workspace.settings.ca_bundle).resolve(image.stack.base):
+        return digest
+    raise InputError(f"the base image {image.stack.base} does not exist", "Correct 'base'.")
+
+
+def _python_versions(packages: dict[str, LockedPackage]) -> dict[str, str]:
+    versions = {}
+    for name, package in packages.items():
+        try:
+            versions[name.strip("_")] = str(Version(package.version))
+        except InvalidVersion:
+            continue
+    return versions
+
+
+def _with_reusable_hashes(image: Image, inputs: str) -> Lock:
+    """The present lock, or an empty one if its files may be for another Python."""
+    lock = image.lock
+    if lock and (lock.python_version == image.stack.python or lock.inputs == inputs):
+        return lock
+    return Lock(inputs=inputs)
+
+
+def _component_requirements(image: Image, name: str, tree: Path, recipe: Files) -> Files:
+    """What the recipe installs to build it. The wheel's own requirements are among those."""
+    folders = [tree]
+    if not image.carried_components[name].compiled:
+        folders.append(tree / "third_party" / "aiter")
+    lists = [folder / "requirements.txt" for folder in folders]
+    lines = ["-r build-tools.txt", *(f"-r {path.as_uri()}" for path in lists if path.is_file())]
+    return {
+        "image.txt": "\n".join(lines).encode(),
+        "build-tools.txt": recipe.get("components/build-tools.txt", b""),
+        OVERRIDES: pins.component_overrides(image, name, recipe),
+    }
+
+
+def _lock_component(
+    workspace: Workspace,
+    image: Image,
+    name: str,
+    preferred: Mapping[str, str],
+    previous: Lock,
+    progress: Progress,
+) -> LockedComponent:
+    settings, source = workspace.settings, image.components[name]
+    recipe = workspace.project.recipes[f"stacks/{image.stack.recipe}"]
+    tree, _ = checkout(settings, source, progress, submodules=True)
+    progress.status(f"resolving the requirements of {name}")
+    never_installed = recipe.get("components/never-installed.txt", b"").decode().splitlines()
+    try:
+        packages = resolve_python(
+            settings,
+            _component_requirements(image, name, tree, recipe),
+            python=image.stack.python,
+            index=settings.pypi_index,
+            excluded=[*pins.STACK_PROVIDES, *never_installed],
+            preferred=preferred,
+            known=previous.packages_of(name),
+        )
+    except CheckFailedError as error:
+        key = name.replace("-", "_")
+        raise CheckFailedError(
+            f"{name} {source.revision} cannot be installed on Python {image.stack.python}",
+            f"Name a version that can under vllm.{image.vllm}.{key}.overrides in the matrix.",
+            error.detail or error.message,
+        ) from error
+    return LockedComponent(inputs=component_inputs(source), packages=packages)
+
+
+def _component_users(images: Sequence[Image]) -> dict[str, Image]:
+    """For each component, an image that carries it. A Triton build needs the most, so it wins."""
+    users: dict[str, Image] = {}
+    for image in images:
+        for name, component in image.carried_components.items():
+            if name not in users or not component.compiled:
+                users[name] = image
+    return dict(sorted(users.items()))
+
+
+def _lock_dependencies(
+    workspace: Workspace,
+    image: Image,
+    preferred: Mapping[str, str],
+    previous: Lock,
+    progress: Progress,
+) -> dict[str, LockedPackage]:
+    settings = workspace.settings
+    tree = source_tree(settings, image.vllm, image.release.sha256, progress)
+    wanted = pins.wanted_requirements(image, tree, changes_of(tree, image.patches))
+    progress.status("resolving vLLM's dependencies")
+    try:
+        return resolve_python(
+            settings,
+            wanted,
+            python=image.stack.python,
+            index=settings.pypi_index,
+            excluded=pins.STACK_PROVIDES,
+            preferred=preferred,
+            known=previous.python,
+        )
+    except CheckFailedError as error:
+        hint = (
+            "Check the stack's 'packages'. If a tested version is in the way, add an exception "
+            f"under vllm.{image.vllm}.dependencies in the matrix."
+        )
+        raise CheckFailedError(error.message, hint, error.detail) from error
+
+
+def make_lock(workspace: Workspace, images: Sequence[Image], progress: Progress) -> Lock:
+    settings, image = workspace.settings, images[0]
+    stack = image.stack
+    inputs = {lock_inputs(each.release, stack, each.patches) for each in images}
+    if len(inputs) > 1:
+        raise InputError(
+            f"the images of {lock_name(image.vllm, image.stack_name)} patch vLLM's packaging "
+            "in different ways, so one lock cannot serve them",
+            "Apply that patch to all of them, or give its targets a stack of their own.",
+        )
+    (inputs_hash,) = inputs
+    previous = _with_reusable_hashes(image, inputs_hash)
+    base_digest = _base_digest(workspace, image)
+    conda: dict[str, LockedPackage] = {}
+    amd: dict[str, LockedPackage] = {}
+    if stack.conda:
+        progress.status("resolving conda packages")
+        conda = resolve_conda(settings, pins.wanted_conda(image))
+    if stack.index:
+        progress.status("resolving AMD's packages; an index without hashes means downloading them")
+        amd = resolve_python(
+            settings,
+            {"image.txt": "\n".join(_amd_requirements(images)).encode()},
+            python=stack.python,
+            index=settings.rocm_index or stack.index,
+            known=previous.stack,
+            progress=progress,
+        )
+    python = _lock_dependencies(workspace, image, _python_versions(conda | amd), previous, progress)
+    installed = _python_versions(conda | amd | python)
+    return Lock(
+        inputs=inputs_hash,
+        base_digest=base_digest,
+        python_version=stack.python,
+        gfx=_targets(images),
+        conda=conda,
+        stack=amd,
+        python=python,
+        components={
+            name: _lock_component(workspace, user, name, installed, previous, progress)
+            for name, user in _component_users(images).items()
+        },
+    )
+
+
+def lock_path(workspace: Workspace, name: str) -> Path:
+    return workspace.project.root / LOCKS_DIR / f"{name}.json"
+
+
+def _formatted(value: object, indent: str = "") -> str:
+    if not isinstance(value, dict) or not value or "sha256" in value:
+        return json.dumps(value)
+    inner = f"{indent}  "
+    rows = (f"{inner}{json.dumps(key)}: {_formatted(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+
+
+def write_lock(path: Path, lock: Lock) -> None:
+    """One line per package, so that a refresh makes a readable diff."""
+    write_atomically(path, f"{_formatted(lock.model_dump(exclude_none=True))}\n".encode())

@@ -1,0 +1,96 @@
+"""The package lists that the recipes install from, with or without a lock."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from rocm_images.build.tested_versions import TESTED_FILE, constraints, names_in
+from rocm_images.common.errors import InputError
+from rocm_images.patchfile.changes import Changes
+from rocm_images.plan.image import Image
+from rocm_images.plan.lockfile import LockedPackage
+from rocm_images.plan.project import Files
+
+STACK_PROVIDES = ("torch", "torchvision", "torchaudio", "triton", "rocm", "amdsmi")
+
+
+def _hashed(packages: Mapping[str, LockedPackage]) -> bytes:
+    return "".join(
+        f"{name}=={package.version}{''.join(f' --hash=sha256:{h}' for h in package.sha256)}\n"
+        for name, package in packages.items()
+    ).encode()
+
+
+def wanted_conda(image: Image) -> list[str]:
+    return [f"python {image.stack.python}.*", *image.stack.conda]
+
+
+def stack_pins(image: Image) -> Files:
+    conda, lock = wanted_conda(image), image.lock
+    if lock and lock.conda:
+        conda = [
+            f"{n} =={p.version} {p.build}[sha256={p.sha256[0]}]" for n, p in lock.conda.items()
+        ]
+    return {
+        "conda.txt": "\n".join(conda).encode(),
+        "stack.txt": _hashed(lock.stack if lock else {}),
+    }
+
+
+def _lines(content: bytes) -> list[str]:
+    return content.decode(errors="replace").splitlines()
+
+
+def _text(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _tested_versions(image: Image, tree: Path, changes: Changes, freed: set[str]) -> bytes:
+    tested = b""
+    if patched := changes.files.get(TESTED_FILE):
+        tested = patched.content
+    elif (tree / TESTED_FILE).is_file():
+        tested = (tree / TESTED_FILE).read_bytes()
+    return _text(constraints(tested.decode(errors="replace"), image.release.dependencies, freed))
+
+
+def wanted_requirements(image: Image, tree: Path, changes: Changes) -> Files:
+    """image.txt, the patched files from vLLM's requirements/ that it leads to, and constraints."""
+    files = {path.name: path.read_bytes() for path in (tree / "requirements").glob("*.txt")}
+    # A version that the stack or a patch asks for outranks the one that upstream tested.
+    versioned = [package for package in image.stack.packages if set(package) & set("=<>")]
+    freed = {*STACK_PROVIDES, *names_in(versioned)}
+    for path, file in changes.files.items():
+        if Path(path).parent == Path("requirements"):
+            name, content = Path(path).name, file.content if file else b""
+            freed |= names_in(set(_lines(content)) - set(_lines(files.get(name, b""))))
+            files[name] = content
+    chosen = image.stack.requirements
+    if chosen and chosen not in files:
+        problem = f"vLLM {image.vllm} has no requirements/{chosen}"
+        raise InputError(problem, f"Correct 'requirements' in the stack '{image.stack_name}'.")
+    lines = ["-c tested-versions.txt", *image.stack.packages]
+    if chosen:
+        lines.append(f"-r {chosen}")
+    files["tested-versions.txt"] = _tested_versions(image, tree, changes, freed)
+    return {**files, "image.txt": _text(lines)}
+
+
+def requirements(image: Image, tree: Path, changes: Changes) -> Files:
+    if image.lock:
+        return {"image.txt": _hashed(image.lock.python)}
+    return wanted_requirements(image, tree, changes)
+
+
+def component_overrides(image: Image, name: str, recipe: Files) -> bytes:
+    """The recipe's overrides for every revision, and over them those of this one."""
+    own = image.components[name].overrides
+    common = _lines(recipe.get("components/overrides.txt", b""))
+    return _text([*(line for line in common if not names_in([line]) & names_in(own)), *own])
+
+
+def component_pins(image: Image, name: str, recipe: Files) -> Files:
+    locked = image.lock.packages_of(name) if image.lock else {}
+    return {
+        "overrides.txt": component_overrides(image, name, recipe),
+        "constraints.txt": _hashed(locked),
+    }

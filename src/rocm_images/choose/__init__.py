@@ -1,0 +1,1 @@
+"""Helps a person find and compare published images."""

@@ -1,0 +1,1 @@
+"""A static site and a JSON index of what is published."""

@@ -1,0 +1,79 @@
+"""The catalog's data: every published image, best first."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rocm_images.choose.lookup import report_on
+from rocm_images.choose.ranking import Wish, preference
+from rocm_images.choose.report import ImageReport
+from rocm_images.choose.run_command import FORMATS, Launch
+from rocm_images.common.errors import CheckFailedError, InputError
+from rocm_images.common.parallel import read_side_by_side
+from rocm_images.evidence.releases import FixedTag
+from rocm_images.plan.matrix import CPU, Matrix
+from rocm_images.plan.tags import HOTFIX
+from rocm_images.store import published
+from rocm_images.store.protocol import Store
+from rocm_images.store.workspace import Workspace
+
+GENERATOR = "vllm-rocm-images catalog"
+_OFFERED = ("untested", "passed")
+
+
+def _read(store: Store, tag: FixedTag) -> ImageReport | str:
+    """The report, or why there is none. One damaged image must not hide the others."""
+    try:
+        image = published.find(store, tag.name)
+        if not image or not image.facts or image.facts.id != tag.id:
+            return f"{tag.name}: its labels are not those of this tag"
+        return report_on(image, tag.name)
+    except (InputError, CheckFailedError) as error:
+        return f"{tag.name}: {error.message}"
+
+
+def _is_hotfix(report: ImageReport) -> bool:
+    return report.facts is not None and report.facts.stack == HOTFIX
+
+
+def _rank(report: ImageReport, tag: FixedTag) -> tuple[object, ...]:
+    """As `pick` ranks: among the builds of one id, the one that holds its alias comes first."""
+    offered = _OFFERED.index(report.status) if report.status in _OFFERED else -1
+    built = report.built.timestamp() if report.built else 0
+    return offered, not _is_hotfix(report), preference(tag), tag.id, tag.id in report.tags, built
+
+
+def _entry(report: ImageReport) -> dict[str, Any]:
+    launch = Launch(image=report.reference, on_gpu=bool(report.about.gfx))
+    # A hotfix keeps its base image's entry point, which is not known here.
+    runnable = report.status in _OFFERED and not _is_hotfix(report)
+    commands = {name: write(launch) for name, write in FORMATS.items() if runnable}
+    return report.to_json() | {"run": commands}
+
+
+def _gpus(matrix: Matrix, reports: Sequence[ImageReport]) -> list[dict[str, Any]]:
+    """Also those with no image, so that their owners are told so."""
+    products = {gfx: list(target.products) for gfx, target in matrix.targets.items()}
+    for report in reports:
+        for target in report.about.gfx or (CPU,):
+            products.setdefault(target, ["No GPU (CPU only)"] if target == CPU else [])
+    return [{"target": target, "products": names} for target, names in products.items()]
+
+
+def build_index(workspace: Workspace, wish: Wish) -> dict[str, Any]:
+    store = workspace.store
+    tags = [tag for tag in published.fixed_tags(store) if wish.admits(tag)]
+    read = read_side_by_side(lambda tag: _read(store, tag), tags)
+    pairs = [(r, tag) for r, tag in zip(read, tags, strict=True) if isinstance(r, ImageReport)]
+    # An untested digest that passed later has two fixed tags.
+    by_digest: dict[str | None, ImageReport] = {}
+    for report, _ in sorted(pairs, key=lambda pair: _rank(*pair), reverse=True):
+        by_digest.setdefault(report.digest, report)
+    reports = list(by_digest.values())
+    return {
+        "generator": GENERATOR,
+        "format": 1,
+        "repository": store.releases,
+        "gpus": _gpus(workspace.project.matrix, reports),
+        "images": [_entry(report) for report in reports],
+        "skipped": [problem for problem in read if isinstance(problem, str)],
+    }

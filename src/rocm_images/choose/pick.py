@@ -1,0 +1,170 @@
+"""Finds the best image for some GPUs, in a registry or in the matrix."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from rocm_images.choose.lookup import report_on
+from rocm_images.choose.ranking import Targets, Wish, may_serve, preference
+from rocm_images.choose.report import ImageReport
+from rocm_images.common.errors import CheckFailedError, InputError
+from rocm_images.evidence import attachments
+from rocm_images.evidence.releases import FixedTag, parse_fixed_tag
+from rocm_images.plan.planner import make_plan
+from rocm_images.plan.project import Project
+from rocm_images.plan.tag_reading import read_tag
+from rocm_images.plan.tags import LOCAL_REPOSITORY
+from rocm_images.registry.artifacts import digest_tag
+from rocm_images.store import published
+from rocm_images.store.in_registry import RegistryStore
+from rocm_images.store.published import PublishedImage
+from rocm_images.store.workspace import Workspace
+
+_MAX_NOTICES = 3
+_MAX_LOOKUPS_FOR_NOTICES = 25
+
+
+@dataclass(frozen=True)
+class Pick:
+    report: ImageReport
+    gfx: Targets
+    notices: tuple[str, ...] = ()
+    """Why something newer was passed over."""
+
+
+def _names(wanted: Targets) -> str:
+    return " and ".join(wanted) or "the CPU"
+
+
+def _sought(wanted: Sequence[Targets], wish: Wish) -> str:
+    targets = " or ".join(map(_names, wanted))
+    return f"{targets} with {wish}" if str(wish) else targets
+
+
+class _Search:
+    """One listing of the tags. Only the images that could win are looked at, best first."""
+
+    def __init__(self, workspace: Workspace, wish: Wish) -> None:
+        self._matrix = workspace.project.matrix
+        self.store = store = RegistryStore.from_settings(workspace.settings)
+        self._listed = set(store.client.repository(store.releases).tags())
+        fixed = filter(None, map(parse_fixed_tag, self._listed))
+        # An id with a further part is a hotfix, whose entry point is its base image's.
+        self._fixed = [tag for tag in fixed if "-" not in tag.target and wish.admits(tag)]
+        self._reports: dict[str, ImageReport] = {}
+        self.notices: dict[str, str] = {}
+
+    def fitting(self, wanted: Targets, *, untested: bool) -> list[FixedTag]:
+        tags = (t for t in self._fixed if t.untested == untested)
+        fitting = (tag for tag in tags if may_serve(tag.target, wanted, self._matrix))
+        return sorted(fitting, key=lambda tag: (preference(tag), tag.name), reverse=True)
+
+    def _report(self, name: str) -> ImageReport | None:
+        if not (image := published.find(self.store, name)):
+            return None
+        try:
+            if image.digest not in self._reports:
+                self._reports[image.digest] = report_on(image, name)
+        except (InputError, CheckFailedError) as error:
+            self.notices[image.digest] = f"{name} was passed over: {error.message}"
+            return None
+        report = self._reports[image.digest]
+        if report.withdrawal:
+            self.notices[image.digest] = f"{report.tag} was {report.warnings[0]}"
+        return report
+
+    def _usable(
+        self, name: str, identifier: str, wanted: Targets, status: str
+    ) -> ImageReport | None:
+        report = self._report(name)
+        if not report or not report.facts:
+            return None
+        if report.facts.id != identifier or not {*wanted} <= {*report.facts.gfx}:
+            return None
+        return report if report.status == status else None
+
+    def _withdrawn_builds(self, builds: Sequence[FixedTag]) -> Iterator[PublishedImage]:
+        """The listing names the withdrawn digests, so this costs nothing until there is one."""
+        suffix = f".{attachments.WITHDRAWAL}"
+        notes = sorted(name for name in self._listed if name.endswith(suffix))
+        if len(notes) < len(builds):
+            digests = [name.removesuffix(suffix).replace("-", ":") for name in notes]
+        else:
+            digests = [self.store.released(t.name) or "" for t in builds[:_MAX_LOOKUPS_FOR_NOTICES]]
+        for digest in digests[:_MAX_LOOKUPS_FOR_NOTICES]:
+            if digest_tag(digest, attachments.WITHDRAWAL) in self._listed:
+                yield PublishedImage(self.store, digest)
+
+    def _note_withdrawn(self, chosen: ImageReport, builds: Sequence[FixedTag]) -> None:
+        """After a rollback the alias no longer leads to the build that users may still run."""
+        for image in self._withdrawn_builds(builds if len(builds) > 1 else []):
+            release = image.release
+            is_newer = release and chosen.built and release.built > chosen.built
+            if release and is_newer and release.tag in {tag.name for tag in builds}:
+                self._report(release.tag)
+
+    def best(self, wanted: Targets, *, untested: bool = False) -> ImageReport | None:
+        status = "untested" if untested else "passed"
+        for identifier, group in groupby(self.fitting(wanted, untested=untested), lambda t: t.id):
+            builds = list(group)
+            # An id's own alias is on its newest passing build, however many builds there are.
+            by_alias = identifier in self._listed and not untested
+            names = [identifier] if by_alias else [tag.name for tag in builds]
+            found = [r for name in names if (r := self._usable(name, identifier, wanted, status))]
+            if found:
+                chosen = max(found, key=_finished)
+                with suppress(InputError):  # a record that this version cannot read
+                    self._note_withdrawn(chosen, builds)
+                return chosen
+        return None
+
+
+def _finished(report: ImageReport) -> float:
+    time = report.built or (report.inspection.finished if report.inspection else None)
+    return time.timestamp() if time else 0
+
+
+def pick_published(
+    workspace: Workspace, wanted: Sequence[Targets], wish: Wish, *, allow_untested: bool = False
+) -> Pick:
+    """The best passing image for the first of `wanted` that has one."""
+    search = _Search(workspace, wish)
+    for untested in (False, True) if allow_untested else (False,):
+        for targets in wanted:
+            if report := search.best(targets, untested=untested):
+                return Pick(report, targets, tuple(search.notices.values())[:_MAX_NOTICES])
+    hints = list(search.notices.values())[:_MAX_NOTICES]
+    if not allow_untested and any(search.fitting(targets, untested=True) for targets in wanted):
+        hints.append("There is an untested image; --allow-untested offers it.")
+    elif str(wish):
+        hints.append("Widen or leave out --vllm, --rocm and --only.")
+    else:
+        hints.append("Check the registry's name, or build one on this GPU: rocm-images release")
+    problem = f"{search.store.releases} has no passing image for {_sought(wanted, wish)}"
+    raise CheckFailedError(problem, "\n".join(hints))
+
+
+def pick_planned(project: Project, wanted: Sequence[Targets], wish: Wish) -> Pick:
+    """What `release` would put into the local engine. Nothing is known to have passed."""
+    images = [image for image in make_plan(project).images if wish.admits(image)]
+    for targets in wanted:
+        fitting = [i for i in images if {*targets} <= {*i.gfx} and bool(targets) == bool(i.gfx)]
+        if image := max(fitting, key=preference, default=None):
+            note = (
+                "no registry is set, so this comes from the matrix and is not known to be built "
+                "or tested. Pass --registry, or make it with: "
+                f"rocm-images release --only {image.id}"
+            )
+            report = ImageReport(
+                repository=LOCAL_REPOSITORY,
+                tag=image.tag,
+                claims=replace(read_tag(LOCAL_REPOSITORY, image.tag), gfx=image.gfx),
+                status="planned",
+                notes=(note,),
+            )
+            return Pick(report, targets)
+    raise CheckFailedError(
+        f"the matrix has no image for {_sought(wanted, wish)}",
+        "'rocm-images plan' lists its images. To add a target, enable it in matrix.yaml.",
+    )

@@ -1,0 +1,108 @@
+"""Which images fit a host and a wish, and what their tests leave open."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Protocol
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from rocm_images.choose.report import ImageReport, parallel_sizes, partition_mode
+from rocm_images.common.errors import InputError
+from rocm_images.gpu.model import Gpu, best_first, is_integrated
+from rocm_images.plan import tags
+from rocm_images.plan.matrix import CPU, Matrix
+
+Targets = tuple[str, ...]
+"""The gfx that one image must serve. Empty for the cpu image."""
+
+
+class Named(Protocol):
+    """A planned image, an image's labels, or a tag."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def vllm(self) -> str: ...
+    @property
+    def rocm(self) -> str | None: ...
+    @property
+    def target(self) -> str: ...
+
+
+def parse_range(text: str | None, flag: str) -> SpecifierSet | None:
+    """A bare version stands for all that begin with it: 0.23 is ==0.23.*."""
+    if text is None:
+        return None
+    wanted = text.strip().lower().removeprefix("v")
+    if bare := re.fullmatch(r"([0-9]+(?:\.[0-9]+)*)(?:\.[x*])?", wanted):
+        wanted = f"=={bare[1]}.*"
+    try:
+        return SpecifierSet(
+            wanted if wanted[:1] in (*"<>=!~",) else f"=={wanted}", prereleases=True
+        )
+    except InvalidSpecifier as error:
+        problem = f"{flag}: {text[:80]!r} is not a version or a range"
+        raise InputError(problem, "Write it like '0.30' or '>=0.23,<0.35'.") from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wish:
+    vllm: SpecifierSet | None = None
+    rocm: SpecifierSet | None = None
+    only: Sequence[str] = ()
+
+    def admits(self, image: Named) -> bool:
+        return (
+            (self.vllm is None or image.vllm in self.vllm)
+            and (self.rocm is None or (image.rocm is not None and image.rocm in self.rocm))
+            and (not self.only or any(fnmatchcase(image.id, g.strip().lower()) for g in self.only))
+        )
+
+    def __str__(self) -> str:
+        ranges = {"vLLM": self.vllm, "ROCm": self.rocm, "id": " or ".join(self.only)}
+        return " and ".join(f"{name} {wanted}" for name, wanted in ranges.items() if wanted)
+
+
+def preference(image: Named) -> tuple[tuple[Version, Version], bool]:
+    """Greater is better: the newest versions, then a single target before a larger family."""
+    return tags.version_order(image.vllm, image.rocm), image.target.startswith("gfx")
+
+
+def may_serve(target: str, wanted: Targets, matrix: Matrix) -> bool:
+    """By the target's name alone. A family that the matrix does not know may hold anything."""
+    if not wanted or target == CPU:
+        return not wanted and target == CPU
+    if target.startswith("gfx"):
+        return wanted == (target,)
+    families = {matrix.targets[gfx].family for gfx in wanted if gfx in matrix.targets}
+    return target not in matrix.families or families <= {target}
+
+
+def host_targets(gpus: Sequence[Gpu], matrix: Matrix) -> list[Targets]:
+    """What to look for, in order: one image for all discrete cards, then each kind of GPU."""
+    ordered = best_first(gpus, matrix)
+    discrete = {g.gfx for g in ordered if g.gfx in matrix.targets and not is_integrated(g, matrix)}
+    each: list[Targets] = [(gfx,) for gfx in dict.fromkeys(gpu.gfx for gpu in ordered)]
+    return [tuple(sorted(discrete)), *each] if len(discrete) > 1 else each
+
+
+def untested_layouts(report: ImageReport, gpus: Sequence[Gpu]) -> Iterator[str]:
+    """A pass says nothing about another partition mode or parallel size."""
+    kinds = sorted({gpu.gfx for gpu in gpus} & set(report.smoke))
+    for gfx in kinds:
+        record, own = report.smoke[gfx], [gpu for gpu in gpus if gpu.gfx == gfx]
+        tested = partition_mode(record.host.compute_partition, record.host.memory_partition)
+        modes = {partition_mode(gpu.compute_partition, gpu.memory_partition) for gpu in own}
+        for mode in sorted(modes - {tested, ""}):
+            how = f"in {tested}" if tested else "without partitions"
+            yield f"partition mode {mode} was not tested; on {gfx} the image ran {how}"
+        if len(own) > 1 and len(own) not in (sizes := parallel_sizes(record)):
+            yield (
+                f"this host has {len(own)} {gfx} GPUs, and parallel size {len(own)} was not "
+                f"tested (only {', '.join(map(str, sizes))})"
+            )
+    if len(kinds) > 1:
+        yield f"{' and '.join(kinds)} were each tested alone, not with one model across them"

@@ -1,0 +1,166 @@
+"""What is known of one image: the common ground of pick, show, diff and catalog."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from rocm_images.choose.known_incidents import tag_warnings
+from rocm_images.evidence.labels import CarriedPatch, ImageFacts
+from rocm_images.evidence.records import InspectRecord, SmokeRecord
+from rocm_images.evidence.releases import Withdrawal
+from rocm_images.plan.matrix import CPU
+from rocm_images.plan.tag_reading import TagClaims
+
+Status = Literal["passed", "untested", "withdrawn", "failed", "unverified", "planned"]
+
+_CAVEATS = {
+    "untested": "this image has not been released as tested on its GPU; nothing shows that it "
+    "answers correctly",
+    "failed": "this image failed its latest test",
+}
+
+
+def parallel_sizes(record: SmokeRecord) -> list[int]:
+    """The sizes at which answers were right. Any scenario runs at size 1 unless it says more."""
+    sizes: set[int] = set()
+    for scenario in record.scenarios:
+        listed = scenario.details.get("parallel_sizes")
+        if scenario.status == "passed":
+            sizes.update(s for s in (isinstance(listed, list) and listed) or [1] if type(s) is int)
+    return sorted(sizes)
+
+
+def partition_mode(compute: str | None, memory: str | None) -> str:
+    return "/".join(filter(None, [compute, memory]))
+
+
+def describe_test(record: SmokeRecord) -> str:
+    host, sizes = record.host, parallel_sizes(record)
+    if record.target == CPU:
+        hardware = "a CPU"
+    else:
+        hardware = f"{host.count or 1} x {host.product or 'GPU'} ({record.target})"
+    parts = [
+        hardware,
+        partition_mode(host.compute_partition, host.memory_partition),
+        f"parallel size {' and '.join(map(str, sizes))}" if sizes not in ([], [1]) else "",
+        host.kernel and f"Linux {host.kernel}",
+        host.driver and f"amdgpu {host.driver}",
+        f"{record.finished:%Y-%m-%d}",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageReport:
+    repository: str
+    tag: str | None
+    """The immutable tag where it has one, else the tag that was asked for."""
+    claims: TagClaims
+    status: Status = "unverified"
+    digest: str | None = None
+    tags: tuple[str, ...] = ()
+    size: int | None = None
+    facts: ImageFacts | None = None
+    built: datetime | None = None
+    inspection: InspectRecord | None = None
+    smoke: Mapping[str, SmokeRecord] = field(default_factory=dict)
+    withdrawal: Withdrawal | None = None
+    attachments: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def about(self) -> ImageFacts | TagClaims:
+        """Versions and targets: from the labels, else from the tag."""
+        return self.facts or self.claims
+
+    @property
+    def name(self) -> str:
+        return ":".join(filter(None, [self.repository, self.tag]))
+
+    @property
+    def reference(self) -> str:
+        return "@".join(filter(None, [self.name, self.digest]))
+
+    @property
+    def patches(self) -> tuple[CarriedPatch, ...]:
+        return self.facts.patches if self.facts else ()
+
+    @property
+    def packages(self) -> dict[tuple[str, str], str]:
+        """Versions by ecosystem and name."""
+        listed = self.inspection.packages if self.inspection else ()
+        return {(package.ecosystem, package.name): package.version for package in listed}
+
+    @property
+    def versions(self) -> dict[str, str | None]:
+        def installed(name: str) -> str | None:
+            return self.packages.get(("pypi", name))
+
+        return {
+            "vllm": self.about.vllm,
+            "rocm": self.about.rocm,
+            "target": self.about.target,
+            "torch": installed("torch") or self.claims.torch,
+            "triton": installed("triton"),
+            "aiter": installed("amd-aiter"),
+            "python": self.packages.get(("conda", "python")) or self.claims.python,
+            "system": self.claims.system,
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [*self.notes, *tag_warnings(self.tag or "", self.claims)]
+        if self.withdrawal:
+            found.insert(
+                0, f"withdrawn on {self.withdrawal.time:%Y-%m-%d}: {self.withdrawal.reason}"
+            )
+        elif self.status in _CAVEATS:
+            found.insert(0, _CAVEATS[self.status])
+        return found
+
+    def patch_evidence(self, patch: CarriedPatch) -> str:
+        if patch.state != "applies":
+            return "already in the source"
+        targets: dict[str, list[str]] = {}
+        for target, record in self.smoke.items():
+            for result in record.patches:
+                if result.name == patch.name:
+                    targets.setdefault(result.state.replace("-", " "), []).append(target)
+        said = (f"{state} on {', '.join(names)}" for state, names in sorted(targets.items()))
+        return "; ".join(said) or "not tested"
+
+    def to_json(self) -> dict[str, Any]:
+        checks = self.inspection.checks if self.inspection else ()
+        return {
+            "id": self.facts.id if self.facts else None,
+            "tag": self.tag,
+            "tags": list(self.tags),
+            "digest": self.digest,
+            "reference": self.reference,
+            "status": self.status,
+            "scheme": self.claims.scheme,
+            **self.versions,
+            "gfx": list(self.about.gfx),
+            "size": self.size,
+            "built": self.built.isoformat() if self.built else self.claims.date,
+            "withdrawal": self.withdrawal and self.withdrawal.model_dump(mode="json"),
+            "warnings": self.warnings,
+            "patches": [
+                patch.model_dump(exclude={"lines"}) | {"evidence": self.patch_evidence(patch)}
+                for patch in self.patches
+            ],
+            "checks": [check.model_dump() for check in checks],
+            "tests": [_test_json(record) for record in self.smoke.values()],
+            "attachments": list(self.attachments),
+        }
+
+
+def _test_json(record: SmokeRecord) -> dict[str, Any]:
+    scenario = {"name", "status", "answers", "seconds", "problems", "notes"}
+    wanted: Any = dict.fromkeys(["target", "verdict", "finished", "host"], True)
+    return record.model_dump(mode="json", include=wanted | {"scenarios": {"__all__": scenario}}) | {
+        "parallel_sizes": parallel_sizes(record),
+        "summary": describe_test(record),
+    }

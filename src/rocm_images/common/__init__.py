@@ -1,0 +1,1 @@
+"""What every subject needs: errors, settings, files, processes and validation."""

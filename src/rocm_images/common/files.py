@@ -1,0 +1,66 @@
+"""Bounded reads and atomic writes."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from rocm_images.common import yaml_document
+from rocm_images.common.errors import InputError
+from rocm_images.common.text import decode_text
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}", "Check the path.") from error
+    if len(content) > limit:
+        problem = f"{path}: larger than the limit of {limit // 1024**2} MiB"
+        raise InputError(problem, "Check that this is the right file, or split it.")
+    return content
+
+
+def read_text(path: Path, limit: int) -> str:
+    return decode_text(read_bytes(path, limit), str(path))
+
+
+def read_yaml(path: Path) -> yaml_document.Document:
+    return yaml_document.parse_yaml(read_text(path, yaml_document.MAX_BYTES), str(path))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old content or the new, even if this process is killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".writing-")
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(content)
+            os.fchmod(descriptor, 0o644)
+        Path(temporary).replace(path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes, executable: bool = False) -> None:
+    """The mode does not depend on the umask, since it ends up in images and cache keys."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.chmod(0o755 if executable else 0o644)
+
+
+def cached_folder(path: Path, fill: Callable[[Path], None]) -> Path:
+    """Fills the folder once. It appears whole or not at all, also to other processes."""
+    if not path.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".filling-") as temporary:
+            draft = Path(temporary, "draft")
+            draft.mkdir()
+            fill(draft)
+            try:
+                draft.rename(path)
+            except OSError:
+                if not path.is_dir():
+                    raise
+    return path

@@ -1,0 +1,148 @@
+"""Bounded YAML parsing that keeps line numbers and reads values as they were typed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from rocm_images.common.errors import InputError
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 100_000
+
+KeyPath = tuple[str | int, ...]
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,14})?")
+
+
+@dataclass(frozen=True)
+class Document:
+    source: str
+    data: Any
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+
+    def error(self, path: KeyPath, problem: str, hint: str) -> InputError:
+        """An error that names the file, line and key of `path`."""
+        located = path
+        while located and located not in self.lines:
+            located = located[:-1]
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+        where = f"{self.source}:{self.lines.get(located, 1)}: "
+        return InputError(f"{where}{key.lstrip('.')[:200]}{': ' if key else ''}{problem}", hint)
+
+
+def _plain_scalar(text: str) -> Any:
+    """A number only if it prints back the same, so that 7.10 and 0123 stay text."""
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    if _NUMBER.fullmatch(text):
+        number = float(text) if "." in text else int(text)
+        if str(number) == text:
+            return number
+    return text
+
+
+class _Composer:
+    def __init__(self, text: str, source: str) -> None:
+        self.events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
+        self.document = Document(source, None)
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.values = 0
+        self.deepest = 0
+
+    def compose(self) -> Document:
+        roots: list[Any] = []
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                if roots:
+                    raise self.refuse(event, (), "a second YAML document", "Remove the '---'.")
+                roots.append(self.value(event, ()))
+        return Document(self.document.source, roots[0] if roots else None, self.document.lines)
+
+    def refuse(self, event: Any, path: KeyPath, problem: str, hint: str) -> InputError:
+        self.document.lines[path] = event.start_mark.line + 1
+        return self.document.error(path, problem, hint)
+
+    def count(self, event: Any, path: KeyPath, values: int, depth: int) -> None:
+        self.values += values
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_DEPTH:
+            raise self.refuse(
+                event, path[:4], f"nested deeper than {MAX_DEPTH} levels", "Flatten it."
+            )
+        if self.values > MAX_VALUES:
+            problem = f"more than {MAX_VALUES:,} values once aliases are expanded"
+            raise self.refuse(event, path, problem, "Use fewer aliases, or split the file.")
+
+    def value(self, event: Any, path: KeyPath) -> Any:
+        self.document.lines.setdefault(path, event.start_mark.line + 1)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                problem = f"alias *{event.anchor} has no finished anchor before it"
+                raise self.refuse(event, path, problem, "Define it first, or quote the value.")
+            value, size, height = self.anchors[event.anchor]
+            self.count(event, path, size, len(path) + height)
+            return value
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self.refuse(event, path, "YAML tags are not supported", "Quote the value.")
+        values_before, deepest_before, self.deepest = self.values, self.deepest, 0
+        # Long text counts as many values, or aliases could multiply it without limit.
+        self.count(event, path, 1 + len(getattr(event, "value", "")) // 100, len(path))
+        value = self.content(event, path)
+        if event.anchor:
+            size, height = self.values - values_before, self.deepest - len(path)
+            self.anchors[event.anchor] = (value, size, height)
+        self.deepest = max(self.deepest, deepest_before)
+        return value
+
+    def content(self, event: Any, path: KeyPath) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            return event.value if event.style or event.tag else _plain_scalar(event.value)
+        if isinstance(event, yaml.MappingStartEvent):
+            return self.mapping(path)
+        return [self.value(item, (*path, index)) for index, item in enumerate(self.children())]
+
+    def children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            yield event
+
+    def mapping(self, path: KeyPath) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for event in self.children():
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self.refuse(
+                    event, path, "a key must be plain text", "Write it as 'name: value'."
+                )
+            child = (*path, event.value)
+            if event.value in entries:
+                hint = (
+                    f"It is already set on line {self.document.lines[child]}; keep one of the two."
+                )
+                raise self.refuse(event, child, "duplicate key", hint)
+            self.document.lines[child] = event.start_mark.line + 1  # type: ignore[union-attr]
+            entries[event.value] = self.value(next(self.events), child)
+        merged = entries.pop("<<", {})
+        if not isinstance(merged, dict):
+            raise self.document.error((*path, "<<"), "expected a mapping", "Write '<<: *anchor'.")
+        return merged | entries
+
+
+def parse_yaml(text: str, source: str) -> Document:
+    try:
+        return _Composer(text, source).compose()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = "Check indentation (spaces, not tabs), brackets and quotes on and above that line."
+        if "\xa0" in text:
+            first = text.count("\n", 0, text.index("\xa0")) + 1
+            hint = f"Line {first} holds a no-break space; replace each with a plain one."
+        raise InputError(f"{source}:{line}: not valid YAML: {error.problem}", hint) from error
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        problem = f"{source}:{line}: holds a control character"
+        raise InputError(problem, "Remove it, and save the file as UTF-8.") from error

@@ -1,1 +1,0 @@
-"""Pure data and decisions: no engine, network or clock."""

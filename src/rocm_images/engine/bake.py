@@ -1,0 +1,119 @@
+"""Runs `docker buildx bake` on generated targets."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from rocm_images.common import process, retry
+from rocm_images.common.errors import CheckFailedError, RocmImagesError, UnavailableError
+from rocm_images.common.progress import Progress
+from rocm_images.common.settings import Settings
+from rocm_images.engine.bake_log import BuildLog
+
+Target = dict[str, Any]
+
+_SITE_SECRET = "ROCM_IMAGES_SECRET_SITE"
+
+
+def literal(value: Any) -> Any:
+    """bake reads every JSON string as a template."""
+    if isinstance(value, str):
+        return re.sub(r"([$%])\{", r"\1\1{", value)
+    if isinstance(value, Mapping):
+        return {key: literal(item) for key, item in value.items()}
+    return [literal(item) for item in value] if isinstance(value, list) else value
+
+
+def buildx_version() -> str:
+    finished = process.run(["docker", "buildx", "version"], timeout=60)
+    if finished.returncode:
+        hint = "Install Docker's buildx plugin (Debian: docker-buildx)."
+        raise UnavailableError("'docker buildx' does not work", hint, finished.stderr)
+    return finished.stdout.strip()
+
+
+def _site_variables(settings: Settings) -> dict[str, str]:
+    variables = {
+        "UV_DEFAULT_INDEX": settings.pypi_index,
+        "PIP_INDEX_URL": settings.pypi_index,
+        "ROCM_INDEX_MIRROR": settings.rocm_index,
+        "CONDA_CHANNEL": settings.conda_channel,
+        "MAX_JOBS": settings.max_jobs,
+    }
+    return {name: value for name, value in variables.items() if value}
+
+
+def _passwords(variables: Mapping[str, str]) -> set[str]:
+    """A URL's password, or its user name where that is a token."""
+    urls = map(urlsplit, variables.values())
+    secrets = {secret for url in urls if (secret := url.password or url.username)}
+    return secrets | set(map(unquote, secrets))
+
+
+def _site_options(settings: Settings, folder: Path) -> Target:
+    secrets = [f"id=site,env={_SITE_SECRET}"]
+    if settings.ca_bundle:
+        # Named relative to the folder, so that its real path needs no quoting.
+        (folder / "ca.pem").write_bytes(settings.ca_bundle.read_bytes())
+        secrets.append("id=ca,src=ca.pem")
+    network = {"network": "host"} if settings.build_network == "host" else {}
+    return {"secret": secrets, "platforms": ["linux/amd64"], **network}
+
+
+def _error(log: BuildLog) -> RocmImagesError:
+    if log.push_failed:
+        hint = "Check the registry and 'docker login', then run the same command again."
+        return UnavailableError("the builder could not push to the registry", hint, log.excerpt())
+    problem = "the build failed" + (f" in its {log.failed_stage} stage" if log.failed_stage else "")
+    if log.machine_at_fault:
+        hint = "Check the network, the disk and the site settings: 'rocm-images doctor'."
+        return UnavailableError(problem, hint, log.excerpt())
+    return CheckFailedError(problem, "Fix the error above and run again.", log.excerpt())
+
+
+def bake(
+    settings: Settings,
+    folder: Path,
+    targets: Mapping[str, Target],
+    progress: Progress,
+) -> None:
+    """Builds the targets that have tags. Relative paths in them lie in `folder`."""
+    site, variables = _site_options(settings, folder), _site_variables(settings)
+    definition = {"target": {name: literal(site | target) for name, target in targets.items()}}
+    (folder / "bake.json").write_text(json.dumps(definition, indent=2))
+    progress.log(json.dumps(definition))
+    command = ["docker", "buildx", "bake", "--file=bake.json", "--progress=plain"]
+    if settings.builder:
+        command.append(f"--builder={settings.builder}")
+    if "network" in site:
+        command.append("--allow=network.host")
+    command += [name for name, target in targets.items() if "tags" in target]
+    passwords = _passwords(variables)
+    environment = {
+        _SITE_SECRET: "".join(f"{name}={value}\n" for name, value in variables.items()) or "\n",
+        # BuildKit's own attestations would wrap the image in an index and vary its digest.
+        "BUILDX_NO_DEFAULT_ATTESTATIONS": "1",
+        "BUILDX_BAKE_ENTITLEMENTS_FS": "0",
+        "BUILDX_GIT_INFO": "0",
+    }
+
+    def run() -> BuildLog | None:
+        """The log, if the build failed."""
+        log = BuildLog()
+
+        def on_line(line: str) -> None:
+            for password in passwords:
+                line = line.replace(password, "***")
+            progress.log(line)
+            if status := log.read(line):
+                progress.status(status)
+
+        failed = process.stream(command, on_line, cwd=folder, environment=environment)
+        return log if failed else None
+
+    if failure := retry.repeat_while(lambda log: bool(log and log.met_another_writer), run):
+        buildx_version()
+        raise _error(failure)

@@ -1,0 +1,1 @@
+"""Records, labels and attachments, and the gate that judges them."""

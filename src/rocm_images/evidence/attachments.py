@@ -1,0 +1,112 @@
+"""The documents that are stored with an image, and how a listing tells them apart."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from rocm_images.common.errors import InputError
+from rocm_images.common.hashing import sha256_hex
+from rocm_images.evidence.labels import PREFIX
+from rocm_images.evidence.records import Record, SmokeRecord, dump_record
+
+SBOM = "sbom"
+PROVENANCE = "provenance"
+RELEASE = "release"
+WITHDRAWAL = "withdrawal"
+
+SIGNATURE_TYPES = (
+    "application/vnd.dev.sigstore.bundle.v0.3+json",
+    "application/vnd.dev.cosign.artifact.sig.v1+json",
+)
+
+_NAME = f"{PREFIX}document"
+_SHA256 = f"{PREFIX}sha256"
+_CONTENT = f"{PREFIX}content"
+_CREATED = "org.opencontainers.image.created"
+
+
+def media_type(kind: str) -> str:
+    return f"application/vnd.vllm-rocm-images.{kind}.v1+json"
+
+
+def timestamp(moment: datetime) -> str:
+    """Of fixed width, so that times sort as text."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    media_type: str
+    content: bytes = field(repr=False)
+    created: datetime
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        created = timestamp(self.created)
+        about = {_NAME: self.name, _SHA256: sha256_hex(self.content), _CREATED: created}
+        # Every look at an alias needs this small document, so the listing itself carries it.
+        return about | ({_CONTENT: self.content.decode()} if self.name == RELEASE else {})
+
+
+@dataclass(frozen=True)
+class Attached:
+    """An entry in the list of what is attached to an image. Other tools' entries have no name."""
+
+    address: str
+    """By this the store finds the content."""
+    media_type: str
+    annotations: Mapping[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.annotations.get(_NAME, "")
+
+    @property
+    def created(self) -> str:
+        return self.annotations.get(_CREATED, "")
+
+    @property
+    def embedded(self) -> bytes:
+        """Empty unless the listing carries the content."""
+        return self.annotations.get(_CONTENT, "").encode()
+
+    def holds(self, document: Document) -> bool:
+        return document.annotations.items() <= self.annotations.items()
+
+
+def latest(attached: Iterable[Attached]) -> dict[str, Attached]:
+    """By name. Nothing is deleted, so a test that ran again leaves two entries."""
+    ordered = sorted(attached, key=lambda entry: (entry.created, entry.address))
+    return {entry.name: entry for entry in ordered if entry.name}
+
+
+def record_document(record: Record) -> Document:
+    return Document(record.name, media_type(record.kind), dump_record(record), record.finished)
+
+
+def failure_name(record_name: str) -> str:
+    """A failed run is also kept under this name, where a later run does not replace it."""
+    return f"{record_name}.failed"
+
+
+def is_failed_run(record: Record) -> bool:
+    return isinstance(record, SmokeRecord) and record.verdict == "failed"
+
+
+def dump_note(data: Mapping[str, Any]) -> bytes:
+    return json.dumps({"format": 1, "data": dict(data)}, sort_keys=True).encode()
+
+
+def parse_note(content: bytes, source: str) -> dict[str, Any]:
+    try:
+        note = json.loads(content)
+    except (ValueError, RecursionError):
+        note = None
+    match note:
+        case {"format": 1, "data": dict(data)}:
+            return data
+    hint = "Upgrade vllm-rocm-images if a later version wrote it; otherwise remove it."
+    raise InputError(f"{source}: not a note that this version can read", hint)

@@ -1,0 +1,138 @@
+"""What each stage found out about one digest. Records are versioned JSON."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from rocm_images.common.errors import InputError
+
+
+class Entry(BaseModel):
+    # Unknown keys are kept, so that a record from a later version survives being copied.
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class _Record(Entry):
+    format: Literal[1] = 1
+    digest: str
+    finished: AwareDatetime
+
+
+class Material(Entry):
+    """Something that a build was made from."""
+
+    name: str
+    uri: str = ""
+    digest: dict[str, str] = {}
+
+
+class BuildRecord(_Record):
+    kind: Literal["build"] = "build"
+    id: str
+    key: str
+    started: AwareDatetime
+    inputs: dict[str, str] = {}
+    materials: tuple[Material, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+
+class Check(Entry):
+    name: str
+    status: Literal["passed", "failed", "not-applicable"]
+    detail: str = ""
+
+
+class Package(Entry):
+    ecosystem: Literal["pypi", "deb", "conda"]
+    name: str
+    version: str
+
+
+class InspectRecord(_Record):
+    kind: Literal["inspect"] = "inspect"
+    gfx: tuple[str, ...]
+    """The targets that device code was found for."""
+    checks: tuple[Check, ...]
+    packages: tuple[Package, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+
+Outcome = Literal["passed", "failed", "not-tested"]
+
+
+class ScenarioResult(Entry):
+    name: str
+    digest: str = ""
+    """The project's digest of the scenario as it ran."""
+    status: Outcome
+    answers: int = 0
+    """How many answers were judged."""
+    seconds: float = 0
+    problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    details: dict[str, Any] = {}
+
+
+class PatchResult(Entry):
+    name: str
+    state: Literal["exercised", "not-exercised", "not-measurable"]
+    scenarios: tuple[str, ...] = ()
+    """The scenarios during which a changed line ran."""
+    lines: dict[str, list[int]] = {}
+
+
+class TestHost(Entry):
+    __test__ = False
+
+    product: str = ""
+    count: int = 0
+    compute_partition: str | None = None
+    memory_partition: str | None = None
+    kernel: str = ""
+    driver: str | None = None
+
+
+class SmokeRecord(_Record):
+    kind: Literal["smoke"] = "smoke"
+    target: str
+    """The gfx that the container reported, or `cpu`."""
+    verdict: Outcome
+    reason: str = ""
+    scenarios: tuple[ScenarioResult, ...]
+    patches: tuple[PatchResult, ...] = ()
+    host: TestHost = TestHost()
+
+    @property
+    def name(self) -> str:
+        return smoke_record_name(self.target)
+
+
+Record = BuildRecord | InspectRecord | SmokeRecord
+
+_RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
+
+
+def smoke_record_name(target: str) -> str:
+    return f"smoke-{target}"
+
+
+def dump_record(record: Record) -> bytes:
+    return record.model_dump_json(indent=2).encode() + b"\n"
+
+
+def parse_record(content: bytes, source: str) -> Record:
+    try:
+        return _RECORD.validate_json(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(
+            f"{source}: not a record that this version can read ({where}: {first['msg']})",
+            "Upgrade vllm-rocm-images if a later version wrote it; otherwise run that stage again.",
+        ) from error

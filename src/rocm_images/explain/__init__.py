@@ -1,0 +1,1 @@
+"""Finds known causes in a log."""

@@ -1,0 +1,1 @@
+"""This host's GPUs, their names, and access to them."""

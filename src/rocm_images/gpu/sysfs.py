@@ -1,0 +1,85 @@
+"""Finds AMD GPUs in the kernel's KFD topology, with no ROCm installed."""
+
+import platform
+from pathlib import Path
+
+from rocm_images.gpu.model import Gpu, gfx_name
+
+_SYSFS = Path("/sys")
+_AMD = 0x1002
+_FIRST_RENDER_MINOR = 128
+_MAX_ATTRIBUTE_BYTES = 64 * 1024
+
+
+def _attribute(path: Path) -> str:
+    """Empty if absent or unreadable, as are the nodes that a container may not use."""
+    try:
+        with path.open("rb") as stream:
+            return stream.read(_MAX_ATTRIBUTE_BYTES).decode(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def _properties(folder: Path) -> dict[str, int]:
+    pairs = (line.split() for line in _attribute(folder / "properties").splitlines())
+    return {p[0]: int(p[1]) for p in pairs if len(p) == 2 and p[1].isdecimal() and len(p[1]) <= 20}
+
+
+def _pci_address(properties: dict[str, int], *, of_card: bool) -> str:
+    """KFD numbers a card's partitions in the bits of the PCI function."""
+    if not (location := properties.get("location_id")):
+        return ""
+    bus, device, function = location >> 8, location >> 3 & 0x1F, 0 if of_card else location & 7
+    return f"{properties.get('domain', 0):04x}:{bus:02x}:{device:02x}.{function}"
+
+
+def _device_folders(sysfs: Path, minor: int, properties: dict[str, int]) -> list[Path]:
+    """A further partition's render node is a platform device; its card holds the attributes."""
+    drm = sysfs / "class/drm" / f"renderD{minor}"
+    if not drm.exists():
+        drm = drm.with_name(f"card{minor - _FIRST_RENDER_MINOR}")
+    addresses = (_pci_address(properties, of_card=of_card) for of_card in (False, True))
+    return [drm / "device", *(sysfs / "bus/pci/devices" / name for name in addresses if name)]
+
+
+def _read_node(sysfs: Path, node: Path) -> Gpu | None:
+    properties = _properties(node)
+    version, minor = properties.get("gfx_target_version"), properties.get("drm_render_minor")
+    if not version or not minor or not properties.get("simd_count"):
+        return None
+    if properties.get("vendor_id", _AMD) != _AMD:
+        return None
+    folders = _device_folders(sysfs, minor, properties)
+
+    def of_device(name: str) -> str | None:
+        return next(filter(None, (_attribute(folder / name) for folder in folders)), None)
+
+    return Gpu(
+        gfx=gfx_name(version),
+        render_minor=minor,
+        device_id=f"{properties['device_id']:04x}" if "device_id" in properties else "",
+        product=of_device("product_name") or "",
+        card=_pci_address(properties, of_card=True),
+        compute_partition=of_device("current_compute_partition"),
+        memory_partition=of_device("current_memory_partition"),
+        memory_bytes=sum(
+            _properties(bank).get("size_in_bytes", 0) for bank in node.glob("mem_banks/*")
+        ),
+        integrated=properties.get("cpu_cores_count", 0) > 0,
+    )
+
+
+def find_gpus(sysfs: Path | None = None) -> list[Gpu]:
+    """Every readable compute node, by render node. `sysfs` stands for /sys."""
+    root = sysfs or _SYSFS
+    nodes = (_read_node(root, node) for node in root.glob("class/kfd/kfd/topology/nodes/*"))
+    return sorted(filter(None, nodes), key=lambda gpu: gpu.render_minor)
+
+
+def kernel_version() -> str:
+    return platform.release()
+
+
+def driver_version(sysfs: Path | None = None) -> str | None:
+    """The version of AMD's packaged driver. The kernel's own amdgpu has none."""
+    return _attribute((sysfs or _SYSFS) / "module/amdgpu/version") or None

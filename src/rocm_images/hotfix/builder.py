@@ -1,0 +1,98 @@
+"""Builds a hotfix: one layer, written from inside the base so that it fits whatever is there."""
+
+import json
+import posixpath
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from rocm_images.build import base_image
+from rocm_images.build.contexts import Contexts, scratch_contexts
+from rocm_images.build.outputs import build_record, staged_as
+from rocm_images.build.patch_layer import IMAGE, environment_lines, facts_of, with_patches
+from rocm_images.common.errors import InputError
+from rocm_images.common.progress import Progress
+from rocm_images.engine.bake import Target, bake
+from rocm_images.engine.docker_engine import LocalImage, engine_errors
+from rocm_images.evidence.records import BuildRecord
+from rocm_images.hotfix.base import Base
+from rocm_images.hotfix.plan import Hotfix, installer
+from rocm_images.plan.tags import HOTFIX
+from rocm_images.registry.client import Client
+from rocm_images.registry.reference import DIGEST, parse_reference
+from rocm_images.store.workspace import Workspace
+
+_MOUNT = "/.hotfix"
+
+
+def _dockerfile(base: Base) -> str:
+    """COPY would hand every folder above a file to root, and could not remove bytecode."""
+    site = posixpath.dirname(base.installed.package_dir)
+    command = [base.installed.python, "-I", "-B", f"{_MOUNT}/install.py", _MOUNT, site]
+    run = f"RUN --mount=target={_MOUNT} --network=none {json.dumps(command)}"
+    if user := base.image.attributes["Config"].get("User"):
+        literal_user = re.sub(r"""([\\"'$])""", r"\\\1", user)
+        return f"FROM base\nUSER 0:0\n{run}\nUSER {literal_user}\n"
+    return f"FROM base\n{run}\n"
+
+
+def _context(contexts: Contexts, hotfix: Hotfix) -> str:
+    changes = hotfix.changes
+    written = {f"files/{path}": file for path, file in changes.files.items() if file}
+    deleted = [path for path, file in changes.files.items() if not file]
+    files = {name: file.content for name, file in written.items()} | {
+        "Dockerfile": (_dockerfile(hotfix.base) + environment_lines(hotfix.environment)).encode(),
+        "install.py": installer(),
+        "deleted.json": json.dumps(deleted).encode(),
+    }
+    executable = frozenset(name for name, file in written.items() if file.executable)
+    return contexts.of_files("hotfix", files, executable)
+
+
+def _in_registry(workspace: Workspace, image: LocalImage) -> str:
+    """Another builder cannot see the engine's images."""
+    if image.attributes.get("RepoDigests") and not DIGEST.fullmatch(image.reference):
+        pinned = f"{parse_reference(image.reference).name}@{image.digest}"
+        if Client(workspace.settings.ca_bundle).resolve(pinned):
+            return pinned
+    problem = f"{image.reference} is only in the local engine, out of the builder's reach"
+    raise InputError(problem, "Push it to a registry, or pass --builder ''.")
+
+
+@contextmanager
+def _pinned(workspace: Workspace, image: LocalImage) -> Iterator[str]:
+    """A name for the very image that was examined, even if its tag has moved since."""
+    if workspace.settings.builder not in (None, "default"):
+        yield _in_registry(workspace, image)
+        return
+    # BuildKit finds an engine's images by name only.
+    repository, tag = "vllm-rocm-hotfix-base", uuid.uuid4().hex[:12]
+    workspace.engine.tag(image.id, repository, tag)
+    try:
+        yield f"{repository}:{tag}"
+    finally:
+        # Removing an image's last tag would remove the image.
+        now = workspace.engine.find(image.id)
+        if now and len(now.attributes["RepoTags"]) > 1:
+            with engine_errors(f"remove the tag {repository}:{tag}"):
+                workspace.engine.client.api.remove_image(f"{repository}:{tag}", noprune=True)
+
+
+def pending(workspace: Workspace, image: Hotfix) -> str:
+    return f"add {', '.join(image.changes.files)} to {image.base.image.reference}"
+
+
+def build(workspace: Workspace, image: Hotfix, progress: Progress) -> BuildRecord:
+    started, base = datetime.now(UTC), image.base.image
+    origin = base_image.Base(base.reference, base.digest)
+    with scratch_contexts() as contexts, _pinned(workspace, base) as name:
+        target: Target = {
+            "context": _context(contexts, image),
+            "contexts": {"base": f"docker-image://{name}"},
+            "labels": with_patches(facts_of(image, HOTFIX, origin), image.changes).to_labels(),
+            **staged_as(workspace, image.tag),
+        }
+        bake(workspace.settings, contexts.folder, {IMAGE: target}, progress)
+    return build_record(workspace, image, started, origin)

@@ -1,0 +1,157 @@
+"""Selects the patches for someone else's image, and names the result."""
+
+import posixpath
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+
+from rocm_images.common.errors import CheckFailedError, InputError, UnavailableError
+from rocm_images.common.files import write_file
+from rocm_images.common.hashing import fingerprint, sha256_hex
+from rocm_images.common.progress import Progress
+from rocm_images.engine.installed_vllm import find_vllm
+from rocm_images.hotfix.base import Base, describe_base
+from rocm_images.inspection.installation import Installation
+from rocm_images.inspection.probe.client import Probe, open_probe
+from rocm_images.patchfile.changes import Changes, changes_of
+from rocm_images.patchfile.patch import Patch
+from rocm_images.patchfile.series import State
+from rocm_images.patchfile.trial import touched_paths
+from rocm_images.plan import keys, tags
+from rocm_images.plan.image import Candidate
+from rocm_images.plan.matrix import CPU, Matrix
+from rocm_images.plan.matrix_checks import check_references
+from rocm_images.plan.patch_selection import patches_named, with_sets
+from rocm_images.plan.planner import patch_targets, required_scenarios, target_names
+from rocm_images.plan.project import Project
+from rocm_images.store.workspace import Workspace
+
+_MOST_GFX_IN_A_NAME = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    reference: str
+    rocm: str | None = None
+    gfx: Sequence[str] = ()
+    sets: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hotfix(Candidate):
+    base: Base
+    changes: Changes
+
+
+def installer() -> bytes:
+    return (resources.files(__package__) / "install.py").read_bytes()
+
+
+def _target(matrix: Matrix, gfx: tuple[str, ...]) -> str:
+    if len(gfx) < 2:
+        return gfx[0] if gfx else CPU
+    if family := next((name for name in matrix.families if matrix.members(name) == gfx), None):
+        return family
+    return "-".join(gfx) if len(gfx) <= _MOST_GFX_IN_A_NAME else f"multi{fingerprint(gfx)[:6]}"
+
+
+def _select(project: Project, base: Base, request: Request) -> tuple[Patch, ...]:
+    series = [patch for name in project.matrix.patch_sets for patch in project.patch_sets[name]]
+    skipped = patches_named(series, request.skip)
+    names = target_names(project.matrix, base.gfx)
+    reasons = {
+        patch.name: "skipped"
+        if patch.name in skipped
+        else patch.why_not_selected(base.vllm, base.rocm, names)
+        for patch in series
+    }
+    selected = tuple(patch for patch in series if not reasons[patch.name])
+    if not selected:
+        raise InputError(
+            f"no patch is meant for {request.reference}, which holds vLLM {base.vllm}",
+            "'rocm-images patches list' shows their ranges, and --set adds an opt-in set.",
+            "\n".join(f"{name}: {reason}" for name, reason in reasons.items()),
+        )
+    for patch in selected:
+        if not patch.python_only:
+            outside = [p for p in touched_paths([patch]) if not p.startswith("vllm/")]
+            needs = "the kernels compiled again" if patch.needs_compile else "vLLM installed again"
+            raise InputError(
+                f"{patch.name} cannot be a hotfix: it changes {outside[0]}, which needs {needs}",
+                f"Build an image with 'rocm-images release', or add --skip {patch.name}.",
+            )
+    return selected
+
+
+def _changes(probe: Probe, base: Base, patches: Sequence[Patch]) -> Changes:
+    """Patches the image's own files, which may differ from those of the release."""
+    name, site = base.image.reference, posixpath.dirname(base.installed.package_dir)
+    with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
+        for path in touched_paths(patches):
+            if (size := probe.size(f"{site}/{path}")) is not None:
+                write_file(Path(folder, path), probe.call("read", f"{site}/{path}", 0, size))
+        try:
+            changes = changes_of(Path(folder), patches)
+        except CheckFailedError as error:
+            hint = (
+                "Its vLLM differs from the release. Adapt the patch, or leave it out with --skip."
+            )
+            raise CheckFailedError(f"in {name}, {error.message}", hint, error.detail) from error
+    if all(trial.state is State.ALREADY_APPLIED for trial in changes.trials):
+        raise InputError(f"{name} already has every patch that is meant for it", "Use it as it is.")
+    return changes
+
+
+def plan_hotfix(
+    workspace: Workspace, request: Request, progress: Progress, *, pull: bool = True
+) -> Hotfix:
+    """Looks inside the base, and builds nothing."""
+    project, engine = with_sets(workspace.project, request.sets), workspace.engine
+    check_references(project)
+    image = engine.fetch(request.reference, progress) if pull else engine.find(request.reference)
+    if image is None:
+        problem = f"{request.reference} is not in the engine, and a dry run pulls nothing"
+        raise UnavailableError(problem, "Pull it first.")
+    if (image.attributes.get("Config") or {}).get("OnBuild"):
+        problem = (
+            f"{request.reference} has ONBUILD steps, which would run and change more than vLLM"
+        )
+        raise InputError(problem, "Fix an image that was built from it instead.")
+    progress.status(f"looking for vLLM in {request.reference}")
+    installed = find_vllm(engine, image)
+    with open_probe(engine, image, installed.python) as probe:
+        installation = Installation(probe, installed, image.environment)
+        base = describe_base(project.matrix, image, installation, request.rocm, request.gfx)
+        patches = _select(project, base, request)
+        changes = _changes(probe, base, patches)
+    target = _target(project.matrix, base.gfx)
+    # No id of the matrix has a part after its target, and no shorter alias is taken.
+    identifier = f"{tags.image_id(base.vllm, base.rocm, target)}-{tags.HOTFIX}"
+    inputs = {
+        "id": identifier,
+        "gfx": ",".join(base.gfx),
+        "base": image.digest,
+        "environment": fingerprint(request.environment),
+        "hotfix recipe": sha256_hex(installer()),
+        "patches": keys.patch_inputs(patches)["patches"],
+    }
+    return Hotfix(
+        id=identifier,
+        vllm=base.vllm,
+        rocm=base.rocm,
+        target=target,
+        gfx=base.gfx,
+        key=fingerprint(inputs),
+        patches=patches,
+        patch_targets=patch_targets(project.matrix, patches, base.gfx),
+        required=required_scenarios(project, base.gfx),
+        aliases=(identifier,),
+        environment=request.environment,
+        base=base,
+        inputs=inputs,
+        changes=changes,
+    )

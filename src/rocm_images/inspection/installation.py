@@ -1,0 +1,119 @@
+"""What is installed in an image. Each fact is fetched once, when a check first needs it."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
+
+from rocm_images.common.errors import CheckFailedError
+from rocm_images.engine.installed_vllm import InstalledVllm
+from rocm_images.evidence.records import Package
+from rocm_images.inspection.device_code.reader import DeviceCodeReader
+from rocm_images.inspection.probe.client import Imports, Probe
+
+_CONDA_PACKAGES = "/opt/vllm/conda-packages.json"
+# Below the top folder, only the ABI tag tells an extension from a library that is merely bundled.
+_EXTENSION = re.compile(r"([\w/]+)\.(?:abi3|cpython-[\w-]+)\.so|(\w+)\.so")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    version: str
+    requires: tuple[str, ...]
+
+
+def extension_name(path: str) -> str | None:
+    """The module below `vllm` that a path below that folder provides."""
+    match = _EXTENSION.fullmatch(path)
+    return (match[1] or match[2]).replace("/", ".") if match else None
+
+
+class Installation:
+    def __init__(self, probe: Probe, vllm: InstalledVllm, environment: Mapping[str, str]) -> None:
+        self.probe, self.vllm, self.environment = probe, vllm, environment
+        self.device_code = DeviceCodeReader(probe)
+
+    def folder_of(self, package: str) -> str | None:
+        folder = self.probe.call("package_folder", package)
+        return str(folder) if folder else None
+
+    @cached_property
+    def python(self) -> dict[str, str]:
+        """Its `version` and its `include` folder."""
+        return dict(self.probe.call("interpreter"))
+
+    @cached_property
+    def vllm_files(self) -> Mapping[str, int]:
+        return self.probe.walk(self.vllm.package_dir)
+
+    def vllm_metadata(self, name: str) -> str:
+        """A file of vLLM's .dist-info folder. Empty if there is none."""
+        return str(self.probe.call("metadata_text", "vllm", name) or "")
+
+    @cached_property
+    def extensions(self) -> dict[str, str]:
+        """The path of each by its name below `vllm`."""
+        return {
+            name: posixpath.join(self.vllm.package_dir, path)
+            for path in self.vllm_files
+            if (name := extension_name(path))
+        }
+
+    @cached_property
+    def imports(self) -> Imports:
+        extensions = [f"vllm.{name}" for name in self.extensions]
+        return self.probe.try_imports(["amdsmi", "flash_attn", *extensions])
+
+    @cached_property
+    def _all_distributions(self) -> list[tuple[str, Distribution]]:
+        return [
+            (canonicalize_name(name), Distribution(version, tuple(requires)))
+            for name, version, requires in self.probe.call("distributions")
+        ]
+
+    @cached_property
+    def distributions(self) -> dict[str, Distribution]:
+        """Of two with one name, the one that Python finds first."""
+        return dict(reversed(self._all_distributions))
+
+    @cached_property
+    def torch_folder(self) -> str | None:
+        return self.folder_of("torch")
+
+    @cached_property
+    def torch_build(self) -> dict[str, str]:
+        """Those of `__version__`, `hip` and `cuda` that torch.version sets."""
+        text = self.probe.text(f"{self.torch_folder}/version.py") if self.torch_folder else ""
+        return dict(re.findall(r"""^(\w+)[^=\n]*= *['"]([^'"\n]+)['"]""", text, re.MULTILINE))
+
+    @property
+    def rocm_roots(self) -> list[str]:
+        given = (self.environment.get(name) for name in ("ROCM_PATH", "ROCM_HOME"))
+        return list(dict.fromkeys([*filter(None, given), "/opt/rocm"]))
+
+    def _debian_packages(self) -> Iterator[Package]:
+        for stanza in self.probe.text("/var/lib/dpkg/status").split("\n\n"):
+            fields = dict(re.findall(r"^(Package|Status|Version): (.+)$", stanza, re.MULTILINE))
+            if len(fields) == 3 and fields["Status"].endswith(" installed"):
+                yield Package(ecosystem="deb", name=fields["Package"], version=fields["Version"])
+
+    def _conda_packages(self) -> list[Package]:
+        try:
+            rows = json.loads(self.probe.text(_CONDA_PACKAGES) or "[]")
+            return [Package(ecosystem="conda", name=n, version=v) for n, v, *_ in rows]
+        except (ValueError, TypeError) as error:
+            problem = f"{_CONDA_PACKAGES} in the image is damaged"
+            raise CheckFailedError(problem, "Rebuild the image.", str(error)) from error
+
+    def packages(self) -> tuple[Package, ...]:
+        python = [
+            Package(ecosystem="pypi", name=name, version=distribution.version)
+            for name, distribution in self._all_distributions
+        ]
+        every = [*python, *self._debian_packages(), *self._conda_packages()]
+        distinct = {(p.ecosystem, p.name, p.version): p for p in every}
+        return tuple(distinct[key] for key in sorted(distinct))

@@ -1,0 +1,1 @@
+"""The patch format, and applying a series to a source tree."""

@@ -1,0 +1,72 @@
+"""Which files and lines a series would change in a source tree."""
+
+import stat
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from rocm_images.patchfile.apply import apply_series
+from rocm_images.patchfile.patch import Patch
+from rocm_images.patchfile.series import State, Trial
+from rocm_images.patchfile.trial import apply_files, scratch_copy, shipped_files, touched_paths
+
+
+@dataclass(frozen=True)
+class PatchedFile:
+    content: bytes
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Changes:
+    trials: tuple[Trial, ...]
+    files: Mapping[str, PatchedFile | None]
+    """Every path that the series names, as it ends up. None for one that is gone."""
+    lines: Mapping[str, dict[str, list[int]]]
+    """By patch name and path, the lines of the final file that the patch wrote."""
+
+
+def _read(path: Path) -> PatchedFile | None:
+    if not path.is_file():
+        return None
+    return PatchedFile(path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
+
+
+def _lines(tree: Path, path: str | None) -> list[bytes]:
+    file = _read(tree / path) if path else None
+    return file.content.splitlines() if file else []
+
+
+def _authors(tree: Path, patches: Sequence[Patch]) -> dict[str, dict[int, str]]:
+    """By path and line index, the patch that wrote the line last. Later patches shift lines."""
+    authors: dict[str, dict[int, str]] = {}
+    with scratch_copy(tree, touched_paths(patches)) as scratch:
+        for patch in patches:
+            for file in shipped_files([patch]):
+                before = _lines(scratch, file.old_path)
+                earlier = authors.pop(file.old_path or "", {})
+                apply_files(scratch, [file])
+                after = _lines(scratch, file.new_path)
+                written = dict.fromkeys(range(len(after)), patch.name)
+                matcher = SequenceMatcher(None, before, after, autojunk=False)
+                for old, new, size in matcher.get_matching_blocks():
+                    written |= {new + i: earlier.get(old + i, "") for i in range(size)}
+                if file.new_path:
+                    authors[file.new_path] = written
+    return authors
+
+
+def changes_of(tree: Path, patches: Sequence[Patch]) -> Changes:
+    """`tree` is only read. A conflict is an error."""
+    paths = touched_paths(patches)
+    with scratch_copy(tree, paths) as scratch:
+        trials = apply_series(scratch, patches)
+        files = {path: _read(scratch / path) for path in paths}
+    lines: dict[str, dict[str, list[int]]] = {patch.name: {} for patch in patches}
+    applied = [trial.patch for trial in trials if trial.state is State.APPLIES]
+    for path, written in _authors(tree, applied).items():
+        for index, name in written.items():
+            if name:
+                lines[name].setdefault(path, []).append(index + 1)
+    return Changes(tuple(trials), files, lines)

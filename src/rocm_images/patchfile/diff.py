@@ -1,0 +1,235 @@
+"""What a diff touches, and which part of an image each file feeds."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from unidiff import patch as unidiff
+from unidiff.errors import UnidiffParseError
+
+from rocm_images.common.errors import InputError
+
+DIFF_START = re.compile(r"^(diff --git |--- \S.*\n\+\+\+ )", re.MULTILINE)
+
+_NO_FILE = "/dev/null"
+_SPECIAL_MODE = re.compile(r"^(?:(?:new|old|deleted)(?: file)? mode|index \S+) 1[26]0000$", re.M)
+_MODE_LINE = re.compile(r"^(?:new|old|deleted)(?: file)? mode \d+\n", re.MULTILINE)
+_NAMING_LINE = re.compile(r"(?:--- |\+\+\+ |(?:rename|copy) (?:from|to) )([^\t]+)")
+_HUNK_LINE = re.compile(r"(?!--\s*$|---\s*$|--- )(?:[+-]| +\S)")
+_TOP_FOLDERS = {"vllm", "csrc", "cmake", "requirements", "tests", "docs", "tools", "examples"}
+_TOP_FOLDERS |= {"benchmarks", "docker", "rust", "scripts", ".buildkite", ".github"}
+_EXPORT_AGAIN = "Export it again; an editor or mailer may have cut or wrapped lines."
+
+
+class Kind(StrEnum):
+    PYTHON = "python"
+    """Under vllm/: ships in the backports layer."""
+    KERNEL = "kernel"
+    """Feeds the compiler."""
+    PACKAGING = "packaging"
+    """Decides how the Python side is installed, or what it depends on."""
+    UNUSED = "unused"
+    """Tests, docs and anything else that reaches no image."""
+
+
+def kind_of(path: str) -> Kind:
+    top = path.partition("/")[0]
+    if top == "vllm":
+        return Kind.PYTHON
+    if top in ("csrc", "cmake", "CMakeLists.txt"):
+        return Kind.KERNEL
+    if top in ("setup.py", "pyproject.toml", "MANIFEST.in", "requirements"):
+        return Kind.PACKAGING
+    return Kind.PACKAGING if path == "tools/build_rust.py" else Kind.UNUSED
+
+
+@dataclass(frozen=True)
+class Hunk:
+    start: int
+    """The line of the old file at which it begins."""
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    old_path: str | None
+    """None for a new file."""
+    new_path: str | None
+    """None for a deleted file."""
+    header: str
+    """Written from the checked paths, so git cannot be led to any other file."""
+    hunks: tuple[Hunk, ...]
+
+    @property
+    def text(self) -> str:
+        return self.header + "".join(hunk.text for hunk in self.hunks)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(path for path in (self.old_path, self.new_path) if path))
+
+    @property
+    def kinds(self) -> frozenset[Kind]:
+        return frozenset(map(kind_of, self.paths))
+
+    @property
+    def ships(self) -> bool:
+        return self.kinds != {Kind.UNUSED}
+
+    @property
+    def change(self) -> object:
+        """Equal for two diffs that differ in line numbers only."""
+        return self.header, [hunk.text.partition("\n")[2] for hunk in self.hunks]
+
+
+def _safe_name(name: str, source: str) -> str | None:
+    name = name.rstrip(" ")
+    if name == _NO_FILE:
+        return None
+    plain = name
+    if re.fullmatch(r'"(?:[^"\\]|\\[0-3][0-7]{2})+"', name):
+        plain = codecs.escape_decode(name[1:-1].encode())[0].decode(errors="replace")
+    parts = plain.removeprefix("./").lower().split("/")
+    if {"", ".", "..", ".git"} & {*parts} or re.search(r'["\\\x00-\x1f]|^\w:', plain):
+        raise InputError(
+            f"{source}: unsafe path {name!r}",
+            "Paths must stay inside vLLM's source tree, as in a/vllm/file.py and b/vllm/file.py.",
+        )
+    return plain
+
+
+def _has_prefix(name: str) -> bool:
+    """Whether its first folder stands for the tree, as a/ does. `git diff --no-prefix` has none."""
+    first, slash, rest = name.partition("/")
+    return bool(slash) and (first not in _TOP_FOLDERS or rest.startswith("vllm/"))
+
+
+def _paths(file: unidiff.PatchedFile, info: str, source: str) -> tuple[str | None, str | None]:
+    names = [_safe_name(name, source) for name in (file.source_file, file.target_file)]
+    if not any(names):
+        raise InputError(f"{source}: a part of the diff names no file", _EXPORT_AGAIN)
+    if any(name and _has_prefix(name) for name in names):
+        names = [name and name.split("/", 1)[-1] for name in names]
+    old, new = names
+    if "\nrename from " in info:
+        return old, new
+    if old and new:
+        # Two names without a rename are a file and its backup: x.py.orig and x.py.
+        old = new = old if new.startswith(old) else new
+    if "diff --git " in info:
+        return old, new
+    # `diff -N` shows a missing file as an empty one.
+    return None if file.is_added_file else old, None if file.is_removed_file else new
+
+
+def _header(old: str | None, new: str | None, info: str, has_hunks: bool) -> str:
+    def side(prefix: str, path: str | None) -> str:
+        return _NO_FILE if path is None else prefix + path + "\t" * (" " in path)
+
+    modes = "".join(_MODE_LINE.findall(info))
+    if not modes and not (old and new):
+        modes = f"{'deleted' if old else 'new'} file mode 100644\n"
+    header = f"diff --git a/{old or new} b/{new or old}\n{modes}"
+    if old and new and old != new:
+        header += f"rename from {old}\nrename to {new}\n"
+    return header + (f"--- {side('a/', old)}\n+++ {side('b/', new)}\n" if has_hunks else "")
+
+
+def _hunk(hunk: unidiff.Hunk) -> Hunk:
+    lines = [line for line in hunk if line.line_type]
+    ranges = f"-{hunk.source_start},{hunk.source_length} +{hunk.target_start},{hunk.target_length}"
+    return Hunk(
+        start=hunk.source_start,
+        before=tuple(line.value.removesuffix("\n") for line in hunk.source_lines()),
+        after=tuple(line.value.removesuffix("\n") for line in hunk.target_lines()),
+        text=f"@@ {ranges} @@ {hunk.section_header}".rstrip() + "\n" + "".join(map(str, lines)),
+    )
+
+
+def _check_content(file: unidiff.PatchedFile, path: str, source: str) -> None:
+    info = str(file.patch_info or "")
+    if file.is_binary_file or any("\0" in line.value for hunk in file for line in hunk):
+        problem = f"changes the binary file {path}"
+        hint = "A backport must be reviewable text; leave that file out."
+    elif _SPECIAL_MODE.search(info):
+        problem = f"{path} is a symbolic link or a submodule"
+        hint = "A link could lead outside the source tree; patch regular files only."
+    elif "\ncopy from " in info:
+        problem, hint = f"{path} is given as a copy", "Export it again without --find-copies."
+    elif any(_lacks_context(hunk) for hunk in file):
+        # git would take such a hunk to belong at the end of the file.
+        problem, hint = f"a hunk of {path} has no context lines", "Export it again without -U0."
+    elif not (file or _MODE_LINE.search(info) or "\nrename to " in info):
+        problem, hint = f"the diff is damaged: {path} has no hunk", _EXPORT_AGAIN
+    else:
+        return
+    raise InputError(f"{source}: {problem}", hint)
+
+
+def _lacks_context(hunk: unidiff.Hunk) -> bool:
+    from_the_top = hunk.source_start <= (1 if hunk.source_length else 0)
+    return not from_the_top and not any(line.is_context for line in hunk)
+
+
+def _check_between_hunks(text: str, files: unidiff.PatchSet, source: str, first_line: int) -> None:
+    """unidiff and git both skip what follows a hunk's counted lines, which would lose an edit."""
+    inside = {line.diff_line_no for file in files for hunk in file for line in hunk}
+    after_hunk = False
+    for number, line in enumerate(text.split("\n"), 1):
+        if number in inside:
+            after_hunk = True
+        elif line.strip() and not line.startswith("\\"):
+            where = f"{source}:{first_line + number - 1}"
+            if after_hunk and _HUNK_LINE.match(line):
+                problem = f"{where}: the diff is damaged: the hunk is longer than its @@ line says"
+                raise InputError(problem, "Edit patches through 'rocm-images patches refresh'.")
+            if (named := _NAMING_LINE.match(line)) and "/" in named[1]:
+                _safe_name(named[1], where)
+            after_hunk = False
+
+
+def _parse(text: str, source: str, first_line: int) -> list[tuple[FileDiff, unidiff.PatchedFile]]:
+    text = text if text.endswith("\n") else text + "\n"
+    try:
+        files = unidiff.PatchSet(text)
+    except UnidiffParseError as error:
+        problem = f"{source}: the diff is damaged: {str(error).strip()[:200]}"
+        raise InputError(problem, _EXPORT_AGAIN) from error
+    if not files:
+        raise InputError(
+            f"{source}: holds no diff", "It takes what 'git diff' or 'diff -u' prints."
+        )
+    _check_between_hunks(text, files, source, first_line)
+    parsed = []
+    for file in files:
+        info = str(file.patch_info or "")
+        old, new = _paths(file, info, source)
+        header = _header(old, new, info, has_hunks=bool(file))
+        parsed.append((FileDiff(old, new, header, tuple(map(_hunk, file))), file))
+    return parsed
+
+
+def parse_diff(text: str, source: str, first_line: int = 1) -> tuple[FileDiff, ...]:
+    """`first_line` is where `text` begins in `source`."""
+    parsed = _parse(text, source, first_line)
+    for diff, file in parsed:
+        _check_content(file, diff.paths[-1], source)
+    return tuple(diff for diff, _ in parsed)
+
+
+def shipped_part(text: str, source: str) -> tuple[tuple[FileDiff, ...], tuple[str, ...]]:
+    """The files that reach an image, and the paths of the rest, which may well be binary."""
+    parsed = _parse(text, source, 1)
+    kept = tuple(diff for diff, _ in parsed if diff.ships)
+    for diff, file in parsed:
+        if diff.ships:
+            _check_content(file, diff.paths[-1], source)
+    left_out = (
+        diff.paths[-1] + " (binary)" * file.is_binary_file
+        for diff, file in parsed
+        if not diff.ships
+    )
+    return kept, tuple(left_out)

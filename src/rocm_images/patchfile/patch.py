@@ -1,0 +1,215 @@
+"""A backport: a diff under DEP-3-style headers that say where it belongs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from rocm_images.common.errors import InputError, suggest
+from rocm_images.common.hashing import fingerprint
+from rocm_images.patchfile.diff import DIFF_START, FileDiff, Kind, parse_diff
+
+MAX_BYTES = 8 * 1024 * 1024
+
+VLLM_HEADER = "Applies-To-vLLM"
+ROCM_HEADER = "Applies-To-ROCm"
+TARGETS_HEADER = "Applies-To-Targets"
+_OWN_HEADERS = ("Format", "Scenario", VLLM_HEADER, ROCM_HEADER, TARGETS_HEADER)
+_READ_HEADERS = {name.lower() for name in (*_OWN_HEADERS, "Subject", "Origin")}
+
+_HEADER = re.compile(r"([A-Za-z][A-Za-z_-]*)[ \t]*:[ \t]*(.*)")
+_RANGE_IN_WORDS = re.compile(r"\s*applies[ _-]?to[ _-]?(vllm|rocm|targets?|gfx)\s*[:=]", re.I)
+
+
+@dataclass(frozen=True)
+class Patch:
+    name: str
+    """The file name without .patch."""
+    patch_set: str
+    source: str
+    """The file, for messages."""
+    preamble: str
+    """All text above the diff."""
+    files: tuple[FileDiff, ...]
+    subject: str
+    origin: str
+    vllm: SpecifierSet
+    rocm: SpecifierSet | None
+    targets: tuple[str, ...]
+    """gfx names or globs, family names and `cpu`. Empty for every target."""
+    scenario: str | None
+
+    @property
+    def diff(self) -> str:
+        return "".join(file.text for file in self.files)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(path for file in self.files for path in file.paths))
+
+    @cached_property
+    def kinds(self) -> frozenset[Kind]:
+        return frozenset(kind for file in self.files for kind in file.kinds)
+
+    @property
+    def needs_compile(self) -> bool:
+        return Kind.KERNEL in self.kinds
+
+    @property
+    def python_only(self) -> bool:
+        return self.kinds <= {Kind.PYTHON, Kind.UNUSED}
+
+    @cached_property
+    def digests(self) -> dict[Kind, str]:
+        """A hash of its changes per kind of file, so that each layer's key takes only its own."""
+        return {
+            kind: fingerprint([file.text for file in self.files if kind in file.kinds])
+            for kind in self.kinds
+        }
+
+    def is_for(self, names: Sequence[str]) -> bool:
+        return not self.targets or any(fnmatchcase(n, glob) for n in names for glob in self.targets)
+
+    def why_not_for_vllm(self, vllm: str) -> str | None:
+        if self.vllm.contains(Version(vllm).base_version):
+            return None
+        return f"vLLM {vllm} is outside {self.header(VLLM_HEADER)}"
+
+    def why_not_for_rocm(self, rocm: str | None) -> str | None:
+        if self.rocm is None or (rocm and self.rocm.contains(Version(rocm).base_version)):
+            return None
+        if rocm is None:
+            return f"it is for ROCm {self.header(ROCM_HEADER)}, and the image has no ROCm"
+        return f"ROCm {rocm} is outside {self.header(ROCM_HEADER)}"
+
+    def why_not_for_targets(self, names: Sequence[str]) -> str | None:
+        return None if self.is_for(names) else f"it is for {', '.join(self.targets)} only"
+
+    def why_not_selected(self, vllm: str, rocm: str | None, names: Sequence[str]) -> str | None:
+        """None if it is meant for an image. `names` are the image's gfx and families, or `cpu`."""
+        return (
+            self.why_not_for_vllm(vllm)
+            or self.why_not_for_rocm(rocm)
+            or self.why_not_for_targets(names)
+        )
+
+    def header(self, name: str) -> str:
+        """As it is written, or empty."""
+        return self._headers.get(name)
+
+    @cached_property
+    def _headers(self) -> "_Headers":
+        return _Headers(self.preamble, self.source)
+
+
+class _Headers:
+    """The 'Name: value' lines of a preamble. An indented line continues the one above."""
+
+    def __init__(self, preamble: str, source: str) -> None:
+        self.source = source
+        self.values: dict[str, str] = {}
+        self.lines: dict[str, int] = {}
+        current = None
+        for number, line in enumerate(preamble.split("\n"), 1):
+            if match := _HEADER.fullmatch(line.rstrip()):
+                current = self._add(match[1], match[2], number)
+            elif _RANGE_IN_WORDS.match(line):
+                problem = f"{source}:{number}: {line.strip()!r} is not written as a header"
+                raise InputError(problem, f"Write it like '{ROCM_HEADER}: <7.14', not indented.")
+            elif current and line[:1].isspace() and line.strip():
+                self.values[current] += " " + line.strip()
+            else:
+                current = None
+
+    def _add(self, name: str, value: str, number: int) -> str:
+        key, first = name.lower(), self.lines.get(name.lower())
+        self.lines[key] = number
+        # A misspelt range would silently widen the patch to every image.
+        if key.startswith("applies") and key not in _READ_HEADERS:
+            raise self.error(name, "unknown header", suggest(name, _OWN_HEADERS))
+        if first and key in _READ_HEADERS:
+            raise self.error(name, "duplicate header", f"It is already set on line {first}.")
+        self.values[key] = value
+        return key
+
+    def error(self, name: str, problem: str, hint: str) -> InputError:
+        return InputError(
+            f"{self.source}:{self.lines.get(name.lower(), 1)}: {name}: {problem}", hint
+        )
+
+    def get(self, name: str) -> str:
+        return self.values.get(name.lower(), "").strip()
+
+    def required(self, *names: str) -> str:
+        for name in names:
+            if self.get(name):
+                return self.get(name)
+        hint = "Add it above the diff, or let 'rocm-images patches import' write the headers."
+        raise self.error(names[0], "this header is required", hint)
+
+    def versions(self, name: str) -> SpecifierSet:
+        text = self.required(name)
+        with suppress(InvalidSpecifier):
+            if versions := SpecifierSet(text):
+                return versions
+        hint = "Write it like '>=0.23,<0.25' or '==0.23.*'."
+        raise self.error(name, f"{text!r} is not a version range", hint)
+
+
+def split_at_diff(text: str) -> tuple[str, str]:
+    start = DIFF_START.search(text)
+    return (text[: start.start()], text[start.start() :]) if start else (text, "")
+
+
+def parse_patch(text: str, name: str, patch_set: str, source: str) -> Patch:
+    preamble, diff = split_at_diff(text)
+    files = parse_diff(diff, source, preamble.count("\n") + 1)
+    headers = _Headers(preamble, source)
+    if headers.get("Format") not in ("", "1"):
+        raise headers.error("Format", "this version reads format 1", "Upgrade vllm-rocm-images.")
+    for optional in (ROCM_HEADER, TARGETS_HEADER):
+        if optional.lower() in headers.values and not headers.get(optional).strip(", "):
+            raise headers.error(optional, "is empty", "Fill it in, or remove the line.")
+    targets = tuple(headers.get(TARGETS_HEADER).lower().replace(",", " ").split())
+    return Patch(
+        name=name,
+        patch_set=patch_set,
+        source=source,
+        preamble=preamble,
+        files=files,
+        subject=headers.required("Subject", "Description"),
+        origin=headers.required("Origin", "Author", "From"),
+        vllm=headers.versions(VLLM_HEADER),
+        rocm=headers.versions(ROCM_HEADER) if headers.get(ROCM_HEADER) else None,
+        targets=() if "all" in targets else targets,
+        scenario=headers.get("Scenario").lower() or None,
+    )
+
+
+def header_error(patch: Patch, header: str, problem: str, hint: str) -> InputError:
+    """An error that points at one of the patch's headers."""
+    return _Headers(patch.preamble, patch.source).error(header, problem, hint)
+
+
+def write_preamble(headers: Mapping[str, str], description: str) -> str:
+    """Empty headers are left out, and no line of `description` can pass for a header or a diff."""
+    lines = [f"{name}: {' '.join(value.split())}" for name, value in headers.items() if value]
+    lines.append("")
+    for line in description.strip("\n").split("\n") if description.strip() else ():
+        name = match[1].lower() if (match := _HEADER.fullmatch(line)) else ""
+        misleads = name in _READ_HEADERS or name.startswith("applies")
+        if misleads or _RANGE_IN_WORDS.match(line) or line.startswith(("diff --git ", "--- ")):
+            line = f"> {line}"
+        lines.append(line.rstrip())
+    return "\n".join(lines).rstrip("\n") + "\n\n"
+
+
+def with_header(preamble: str, name: str, value: str) -> str:
+    """Replaces one header, with its continuation lines, and keeps all other text."""
+    header = re.compile(rf"^{name}[ \t]*:.*(?:\n[ \t]+\S.*)*", re.IGNORECASE | re.MULTILINE)
+    return header.sub(lambda _: f"{name}: {value}", preamble, count=1)

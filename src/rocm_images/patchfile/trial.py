@@ -1,0 +1,131 @@
+"""Tries patches with `git apply`, with no fuzz, on a scratch copy of the files that they touch."""
+
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rocm_images.patchfile.diff import FileDiff
+from rocm_images.patchfile.patch import Patch
+from rocm_images.patchfile.plain_git import git, try_git
+from rocm_images.patchfile.series import Conflict, State, Trial, hunk_conflict
+
+APPLY = ("apply", "--whitespace=nowarn")
+_OFFSET = re.compile(r"\(offset -?(\d+) lines?\)")
+
+
+def shipped_files(patches: Iterable[Patch]) -> list[FileDiff]:
+    """A conflict in a test or a doc page must not hold up an image, so those are never applied."""
+    return [file for patch in patches for file in patch.files if file.ships]
+
+
+def touched_paths(patches: Iterable[Patch]) -> list[str]:
+    return sorted({path for file in shipped_files(patches) for path in file.paths})
+
+
+@contextmanager
+def scratch_copy(tree: Path, paths: Iterable[str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="rocm-images-") as folder:
+        copy_files(tree, paths, Path(folder))
+        yield Path(folder)
+
+
+def copy_files(tree: Path, paths: Iterable[str], destination: Path) -> None:
+    """Skips those that the tree lacks. The copies can be written to, whatever the originals."""
+    for path in paths:
+        if (tree / path).is_file():
+            (destination / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(tree / path, destination / path)
+            executable = (tree / path).stat().st_mode & stat.S_IXUSR
+            (destination / path).chmod(0o755 if executable else 0o644)
+
+
+def lines_of(path: Path) -> list[str]:
+    text = path.read_bytes().decode(errors="replace") if path.is_file() else ""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def apply_files(tree: Path, files: Sequence[FileDiff]) -> None:
+    """git changes every file or none."""
+    if files:
+        git(tree, *APPLY, stdin="".join(file.text for file in files))
+
+
+def _distance(tree: Path, diff: str, *flags: str) -> int | None:
+    """How many lines away from their stated places the hunks fit. None if one fits nowhere."""
+    finished = try_git(tree, *APPLY, "--check", "--verbose", *flags, stdin=diff)
+    return None if finished.returncode else sum(map(int, _OFFSET.findall(finished.stderr)))
+
+
+def _distance_undone(tree: Path, files: Sequence[FileDiff]) -> int | None:
+    return _distance(tree, "".join(file.text for file in files), "--reverse")
+
+
+def _state(tree: Path, files: Sequence[FileDiff]) -> State:
+    if not files:
+        return State.APPLIES
+    forward = _distance(tree, "".join(file.text for file in files))
+    backward = _distance_undone(tree, files)
+    if backward is None:
+        return State.CONFLICTS if forward is None else State.APPLIES
+    if forward is None:
+        return State.ALREADY_APPLIED
+    # Both fit where code repeats. The nearer fit is the one meant, and then the longer one.
+    growth = sum(len(hunk.after) - len(hunk.before) for file in files for hunk in file.hunks)
+    return State.ALREADY_APPLIED if (backward, -growth) < (forward, 0) else State.APPLIES
+
+
+def _present_under(tree: Path, patch: Patch, later: Sequence[Patch]) -> bool:
+    """Whether the source has the patch together with later ones that rewrote its lines."""
+    stack = [patch]
+    for other in later:
+        if {*other.paths} & {*touched_paths(stack)}:
+            stack.append(other)
+            if _distance_undone(tree, shipped_files(stack)) is not None:
+                return True
+    return False
+
+
+def _file_conflicts(tree: Path, file: FileDiff) -> list[Conflict]:
+    old, new = file.old_path, file.new_path
+    if _distance_undone(tree, [file]) is not None:
+        return [Conflict(file.paths[-1], "already has its part of the patch")]
+    if old and not (tree / old).is_file():
+        return [Conflict(old, "no longer exists")]
+    if new and new != old and (tree / new).exists():
+        return [Conflict(new, "already exists")]
+    lines = lines_of(tree / old) if old else []
+    misfits = [
+        hunk_conflict(file.paths[0], number, hunk, lines)
+        for number, hunk in enumerate(file.hunks, 1)
+        if _distance(tree, file.header + hunk.text) is None
+    ]
+    return misfits or [Conflict(file.paths[0], "git cannot apply its part of the patch")]
+
+
+def _conflicts(tree: Path, patch: Patch) -> tuple[Conflict, ...]:
+    conflicts = []
+    with scratch_copy(tree, patch.paths) as scratch:
+        for file in shipped_files([patch]):
+            if try_git(scratch, *APPLY, stdin=file.text).returncode:
+                conflicts += _file_conflicts(scratch, file)
+    return tuple(conflicts)
+
+
+def try_series(tree: Path, patches: Sequence[Patch]) -> list[Trial]:
+    """Each patch meets the source as those before it leave it. `tree` is only read."""
+    trials = []
+    with scratch_copy(tree, touched_paths(patches)) as scratch:
+        for index, patch in enumerate(patches):
+            files = shipped_files([patch])
+            state = _state(scratch, files)
+            if state is State.CONFLICTS and _present_under(scratch, patch, patches[index + 1 :]):
+                state = State.ALREADY_APPLIED
+            if state is State.APPLIES:
+                apply_files(scratch, files)
+            conflicts = _conflicts(scratch, patch) if state is State.CONFLICTS else ()
+            trials.append(Trial(patch, state, conflicts))
+    return trials

@@ -1,1 +1,0 @@
-"""Runs the stages over many images."""

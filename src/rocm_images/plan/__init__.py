@@ -1,0 +1,1 @@
+"""From the matrix and its files to images, keys and tags."""

@@ -1,0 +1,107 @@
+"""One planned image."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, ConfigDict
+
+from rocm_images.common.errors import InputError
+from rocm_images.common.validation import Gfx
+from rocm_images.patchfile.patch import Patch
+from rocm_images.plan import tags
+from rocm_images.plan.lockfile import Lock
+from rocm_images.plan.matrix import CPU, ComponentSource, Stack, VllmRelease
+
+Requirements = Mapping[str, Mapping[str, str]]
+"""For each gfx (or `cpu`), the scenarios that must pass on it: name to digest."""
+
+
+class CarriedComponent(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    gfx: tuple[Gfx, ...]
+    """The targets that it serves."""
+    compiled: bool
+    """Whether its kernels are compiled ahead. Otherwise they are compiled on first use."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """What inspect, smoke, the gate and publish need to know of an image, however it is built."""
+
+    id: str
+    vllm: str
+    rocm: str | None
+    target: str
+    """A gfx, a family, or `cpu`."""
+    gfx: tuple[str, ...]
+    key: str
+    patches: tuple[Patch, ...]
+    patch_targets: Mapping[str, tuple[str, ...]]
+    """By patch name, the targets on which its scenario has to reach it."""
+    required: Requirements
+    aliases: tuple[str, ...]
+    """The moving tags that it takes unless a newer passing image holds them."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables that the build adds."""
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """A hash per named input, to tell what changed between two builds."""
+    carried_components: Mapping[str, CarriedComponent] = field(default_factory=dict)
+    """How each component is built."""
+
+    @property
+    def test_targets(self) -> tuple[str, ...]:
+        return self.gfx or (CPU,)
+
+    @property
+    def tag(self) -> str:
+        return tags.immutable_tag(self.id, self.key)
+
+    @property
+    def untested_tag(self) -> str:
+        return self.tag + tags.UNTESTED_SUFFIX
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image(Candidate):
+    """An image that the matrix asks for, built from source."""
+
+    stack_name: str
+    stack: Stack
+    release: VllmRelease
+    extensions: tuple[str, ...]
+    components: Mapping[str, ComponentSource]
+    component_gfx: Mapping[str, tuple[str, ...]]
+    lock: Lock | None
+    lock_is_stale: bool
+    stack_key: str
+    shared_key: str
+    device_key: str
+    kernel_key: str
+    unpatched_key: str
+    unmet_needs: tuple[str, ...] = ()
+    """The components that its required scenarios need and it lacks, a sentence each."""
+
+    def require_components(self) -> None:
+        if self.unmet_needs:
+            raise InputError(
+                f"{self.id} could never pass: {'; '.join(self.unmet_needs)}",
+                f"Add it to 'components' in the matrix entry for vLLM {self.vllm} on "
+                f"{self.stack_name}, and check that its pin supports that target.",
+            )
+
+    def require_fresh_lock(self) -> None:
+        if self.lock_is_stale:
+            raise InputError(
+                f"the lock of {self.id} is stale: its stack, targets or requirements have changed",
+                f"Refresh it with: rocm-images lock --only {self.id}",
+            )
+
+    @property
+    def site_packages(self) -> str:
+        return f"/opt/vllm/lib/python{self.stack.python}/site-packages"
+
+    @property
+    def package_version(self) -> str:
+        """vLLM picks its CPU platform by the `cpu` in this version."""
+        return f"{self.vllm}+rocm{self.rocm}" if self.rocm else f"{self.vllm}+cpu"

@@ -1,0 +1,78 @@
+"""A lock: the exact base image and packages for one vLLM release on one stack."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rocm_images.common.hashing import fingerprint
+from rocm_images.common.validation import Gfx, Sha256, StrictModel, text_matching
+from rocm_images.patchfile.diff import Kind
+from rocm_images.patchfile.patch import Patch
+from rocm_images.plan.matrix import ComponentSource, Stack, VllmRelease
+
+MAX_BYTES = 4 * 1024 * 1024
+
+Digest = Annotated[str, text_matching(r"sha256:[0-9a-f]{64}", "a digest", "sha256:<64 hex digits>")]
+Word = Annotated[str, text_matching(r"[A-Za-z0-9_][A-Za-z0-9._+!-]*", "a name or version", "1.2.3")]
+
+
+class LockedPackage(StrictModel):
+    version: Word
+    build: Word | None = None
+    """Set for conda packages."""
+    sha256: tuple[Sha256, ...]
+
+
+class LockedComponent(StrictModel):
+    inputs: Sha256
+    """`component_inputs` when the lock was made."""
+    packages: dict[Word, LockedPackage]
+    """Its requirements and build tools."""
+
+
+class Lock(StrictModel):
+    format: Literal[1] = 1
+    inputs: Sha256
+    """`lock_inputs` when the lock was made. Any other value makes it stale."""
+    base_digest: Digest | None = None
+    """None if the stack's own base image was out of reach."""
+    python_version: Word | None = None
+    """The Python that the hashed files are for."""
+    gfx: tuple[Gfx, ...] = ()
+    """The targets that `stack` has device packages for."""
+    conda: dict[Word, LockedPackage] = Field(default_factory=dict)
+    stack: dict[Word, LockedPackage] = Field(default_factory=dict)
+    """AMD's packages and their dependencies, for every target that the stack builds."""
+    python: dict[Word, LockedPackage] = Field(default_factory=dict)
+    """vLLM's dependencies."""
+    components: dict[Word, LockedComponent] | None = None
+    """Without this key, the components' requirements are resolved when they are built."""
+
+    def covers(self, name: str, source: ComponentSource) -> bool:
+        if self.components is None:
+            return True
+        return name in self.components and self.components[name].inputs == component_inputs(source)
+
+    def packages_of(self, component: str) -> dict[str, LockedPackage]:
+        locked = (self.components or {}).get(component)
+        return locked.packages if locked else {}
+
+
+def lock_name(vllm: str, stack_name: str) -> str:
+    return f"v{vllm}-{stack_name}"
+
+
+def lock_inputs(release: VllmRelease, stack: Stack, patches: Sequence[Patch]) -> str:
+    """A hash of everything that decides which packages are wanted."""
+    wanted = stack.model_dump(exclude={"gfx", "environment"}, exclude_defaults=True)
+    changes = [p.digests[Kind.PACKAGING] for p in patches if Kind.PACKAGING in p.kinds]
+    inputs: list[object] = [release.sha256, wanted, changes]
+    # Left out when empty, so that a lock for a release without exceptions stays valid.
+    if release.dependencies:
+        inputs.append(release.dependencies)
+    return fingerprint(inputs)
+
+
+def component_inputs(source: ComponentSource) -> str:
+    return fingerprint(source.model_dump(exclude_defaults=True))

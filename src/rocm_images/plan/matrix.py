@@ -1,0 +1,259 @@
+"""The structure of matrix.yaml. Its docstrings become the editor schema."""
+
+from typing import Annotated, Any, Literal
+
+import packaging.requirements
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+
+from rocm_images.common.validation import (
+    TEXT_OR_NUMBER,
+    Environment,
+    Gfx,
+    Name,
+    Release,
+    Sha256,
+    StrictModel,
+    invalid,
+    text_matching,
+)
+
+CPU = "cpu"
+AITER = "aiter"
+FLASH_ATTENTION = "flash-attention"
+COMPONENTS = (AITER, FLASH_ATTENTION)
+
+Pin = Annotated[
+    str, text_matching(r"[0-9][0-9A-Za-z.+]{0,63}", "a version", "2.11.0"), TEXT_OR_NUMBER
+]
+PythonVersion = Annotated[
+    str, text_matching(r"3\.[0-9]{2}", "a Python version", "3.13"), TEXT_OR_NUMBER
+]
+Url = Annotated[
+    str,
+    text_matching(
+        r"(https?|file)://[A-Za-z0-9._~:/%+-]+", "a URL without credentials", "https://host/path"
+    ),
+]
+ImageName = Annotated[
+    str,
+    text_matching(r"[A-Za-z0-9][A-Za-z0-9._:/@-]{0,400}", "an image name", "debian:trixie-slim"),
+]
+Revision = Annotated[
+    str, text_matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", "a git tag or commit", "v1.2.3")
+]
+Extension = Annotated[str, text_matching(r"[A-Za-z_][A-Za-z0-9_]*", "an extension", "_moe_C")]
+Requirement = Annotated[
+    str,
+    text_matching(r"[A-Za-z0-9][A-Za-z0-9._*+=<>!~,\[\] -]*", "a package", "numba==0.65.0"),
+]
+
+
+def _check_python_requirement(text: str) -> str:
+    try:
+        packaging.requirements.Requirement(text)
+    except packaging.requirements.InvalidRequirement:
+        hint = "Write it like 'transformers==5.12.0'."
+        raise invalid(f"{text[:80]!r} is not a Python requirement", hint) from None
+    return text
+
+
+PythonRequirement = Annotated[Requirement, AfterValidator(_check_python_requirement)]
+ModuleName = Annotated[
+    str, text_matching(r"\w+(\.\w+)+", "a module", "vllm.model_executor.models.llava")
+]
+Sentence = Annotated[str, text_matching(r"\S[\s\S]*", "text", "It needs a CUDA package.")]
+RequirementsFile = Annotated[
+    str, text_matching(r"[a-z0-9_-]+\.txt", "a file in vLLM's requirements/", "rocm.txt")
+]
+PciId = Annotated[
+    str, text_matching(r"[0-9a-f]{4}", "a PCI device id", "744c", str.lower), TEXT_OR_NUMBER
+]
+FamilyName = Annotated[
+    str, text_matching(r"(?!gfx|cpu$)[a-z][a-z0-9]{0,31}", "a family name", "rdna", str.lower)
+]
+
+
+def _refuse_equal_keys(data: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    """Keys such as GFX1100 and gfx1100 differ in YAML, and would silently replace each other."""
+    validated = handler(data)
+    if len(validated) < len(data):
+        seen: set[str] = set()
+        for key, value in data.items():
+            (folded,) = handler({key: value})
+            if folded in seen:
+                raise invalid(
+                    "duplicate key", f"It means '{folded}' too; keep one of the two.", key
+                )
+            seen.add(folded)
+    return validated
+
+
+_DISTINCT = WrapValidator(_refuse_equal_keys)
+
+
+class GitSource(StrictModel):
+    """One revision of a git repository."""
+
+    repository: Url
+    revision: Revision
+    """A commit or a tag."""
+
+
+class ComponentSource(GitSource):
+    """One revision of a component."""
+
+    overrides: tuple[PythonRequirement, ...] = ()
+    """Replace what this revision asks for, where that cannot be installed."""
+
+
+class FlashAttentionSource(ComponentSource):
+    """One revision of flash-attention, and the targets of its two back ends."""
+
+    gfx: tuple[Gfx, ...] | None = None
+    """The targets that its kernels compile for. Without it, Instinct; the rest then use Triton."""
+    triton_gfx: tuple[Gfx, ...] = ()
+    """The targets that its Triton back end serves."""
+
+
+def _as_fields(source: Any) -> Any:
+    """Lets a program pass a plain GitSource for a component."""
+    return source.model_dump() if isinstance(source, GitSource) else source
+
+
+class Unimportable(StrictModel):
+    """Model modules whose import error `inspect` accepts."""
+
+    modules: Annotated[tuple[ModuleName, ...], Field(min_length=1)]
+    reason: Sentence
+    error: str = ""
+    """Text that the error must hold, so that no other fault hides behind this one."""
+    only: Literal["gpu", "cpu"] | None = None
+    """The kind of image that it is accepted in. The default is both."""
+
+    def accepts(self, module: str, error: str, on_gpu: bool) -> bool:
+        applies = self.only in (None, "gpu" if on_gpu else "cpu")
+        return applies and module in self.modules and self.error in error
+
+
+class VllmRelease(StrictModel):
+    """A vLLM source distribution."""
+
+    sha256: Sha256
+    gfx: tuple[Gfx, ...] | None = None
+    """HIP_SUPPORTED_ARCHS from its CMakeLists.txt. Without it, only `build` checks targets."""
+    triton_kernels: GitSource | None = None
+    """The Triton revision that its CMake would download. ROCm images need it."""
+    aiter: Annotated[ComponentSource | None, BeforeValidator(_as_fields)] = None
+    """Built where an image lists the `aiter` component and a target supports it."""
+    flash_attention: Annotated[FlashAttentionSource | None, BeforeValidator(_as_fields)] = None
+    """Built where an image lists the `flash-attention` component and a target supports it."""
+    dependencies: tuple[PythonRequirement, ...] = ()
+    """Exceptions to the versions that it was tested with. A bare name allows any version."""
+    unimportable: tuple[Unimportable, ...] = ()
+
+    def component(self, name: str) -> ComponentSource | None:
+        return {AITER: self.aiter, FLASH_ATTENTION: self.flash_attention}[name]
+
+
+class Stack(StrictModel):
+    """Python, torch and a compiler for vLLM to build on."""
+
+    recipe: Name
+    """A folder in images/stacks/."""
+    base: ImageName
+    python: PythonVersion
+    rocm: Release | None = None
+    """The ROCm release. A stack without one builds the cpu image."""
+    gfx: tuple[Gfx, ...] | None = None
+    """The targets that this ROCm release has device packages for."""
+    index: Url | None = None
+    """AMD's package index."""
+    torch: Pin | None = None
+    """Without its +rocm part, as are torchvision and torchaudio."""
+    torchvision: Pin | None = None
+    torchaudio: Pin | None = None
+    triton: Pin | None = None
+    """In full. Without it, torch's own pin decides."""
+    conda: tuple[Requirement, ...] = ()
+    """conda-forge packages, for the cpu recipe."""
+    requirements: RequirementsFile | None = "rocm.txt"
+    """The file in vLLM's requirements/ to install."""
+    packages: tuple[Requirement, ...] = ()
+    """Further Python packages."""
+    args: Environment = Field(default_factory=dict)
+    """Further build arguments for the recipe."""
+    environment: Environment = Field(default_factory=dict)
+
+
+class Family(StrictModel):
+    """What a group of targets shares. Its name can stand for them all in one image."""
+
+    environment: Environment = Field(default_factory=dict)
+    scenarios: tuple[Name, ...] = ()
+    """Required on its targets, beside the common ones."""
+
+
+class Target(StrictModel):
+    """Facts about one gfx target."""
+
+    family: FamilyName
+    products: tuple[str, ...] = ()
+    pci_ids: tuple[PciId, ...] = ()
+    enabled: bool = True
+    """Whether `all` and its family include it."""
+    integrated: bool = False
+    least_rocm: Release | None = None
+    fp8: bool = False
+    """Whether the hardware has FP8."""
+    aiter: bool = False
+    environment: Environment = Field(default_factory=dict)
+    scenarios: tuple[Name, ...] = ()
+    """Required on this target, beside the common ones and its family's."""
+    runner: tuple[str, ...] = ()
+    """The labels of the CI runners that have this GPU. The default is self-hosted and the gfx."""
+
+
+class ImageGroup(StrictModel):
+    """One vLLM release on one stack: an image per target."""
+
+    vllm: Release
+    stack: Name
+    targets: tuple[Name, ...] | None = None
+    """gfx names, family names, and `all` for each enabled gfx (the default)."""
+    patch_sets: tuple[Name, ...] | None = None
+    """Replaces the top-level list."""
+    scenarios: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    """Replaces all other lists of required scenarios."""
+    extensions: tuple[Extension, ...] = ()
+    """CMake targets to compile. The default is all of them."""
+    components: tuple[Literal["aiter", "flash-attention"], ...] = ()
+
+
+class Matrix(StrictModel):
+    """The images that rocm-images builds."""
+
+    format: Literal[1]
+    vllm: Annotated[dict[Release, VllmRelease], _DISTINCT]
+    stacks: Annotated[dict[Name, Stack], _DISTINCT]
+    families: Annotated[dict[FamilyName, Family], _DISTINCT] = Field(default_factory=dict)
+    targets: Annotated[dict[Gfx, Target], _DISTINCT] = Field(default_factory=dict)
+    patch_sets: tuple[Name, ...] = ()
+    """Folders in images/patches/, applied in this order."""
+    scenarios: Annotated[tuple[Name, ...], Field(min_length=1)]
+    """Required on every target."""
+    images: Annotated[tuple[ImageGroup, ...], Field(min_length=1)]
+
+    def members(self, family: str) -> tuple[str, ...]:
+        return tuple(
+            sorted(gfx for gfx, t in self.targets.items() if t.family == family and t.enabled)
+        )
+
+
+def editor_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Matrix.model_json_schema()}

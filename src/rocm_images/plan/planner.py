@@ -1,0 +1,225 @@
+"""Resolves a project into images, with no I/O."""
+
+import fnmatch
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rocm_images.common.errors import InputError, suggest
+from rocm_images.common.hashing import fingerprint
+from rocm_images.common.yaml_document import KeyPath
+from rocm_images.patchfile.patch import Patch
+from rocm_images.plan import keys, tags
+from rocm_images.plan.components import component_environment, plan_components, unmet_needs
+from rocm_images.plan.image import Image, Requirements
+from rocm_images.plan.lockfile import lock_inputs, lock_name
+from rocm_images.plan.matrix import CPU, ImageGroup, Matrix
+from rocm_images.plan.matrix_checks import ALL, check_references, check_support
+from rocm_images.plan.project import Project
+
+_NOT_BUILT_INTO_STACK = {"gfx", "environment", "requirements", "packages"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    images: tuple[Image, ...]
+
+    def select(self, globs: Sequence[str]) -> tuple[Image, ...]:
+        """The images whose id matches any glob, or all if there is none. Commas separate globs."""
+        ids = [image.id for image in self.images]
+        chosen: set[str] = set()
+        for glob in (part.strip() for entry in globs for part in entry.split(",")):
+            matched = fnmatch.filter(ids, glob.lower())
+            if not matched:
+                inside = glob and any(glob.lower() in name for name in ids)
+                hint = (
+                    f"A glob covers the whole id: try '*{glob}*'." if inside else suggest(glob, ids)
+                )
+                raise InputError(f"--only {glob!r} matches no image", hint)
+            chosen.update(matched)
+        return tuple(image for image in self.images if not globs or image.id in chosen)
+
+    def expected_tags(self) -> dict[str, list[str]]:
+        """The tags of each image id once every image has passed."""
+        ordered = sorted(self.images, key=lambda image: tags.version_order(image.vllm, image.rocm))
+        holders = {alias: image.id for image in ordered for alias in image.aliases}
+        return {
+            image.id: [image.tag, *(alias for alias in image.aliases if holders[alias] == image.id)]
+            for image in self.images
+        }
+
+
+def target_names(matrix: Matrix, gfx: Sequence[str]) -> tuple[str, ...]:
+    """The names by which a patch can ask for these targets."""
+    families = (matrix.targets[name].family for name in gfx if name in matrix.targets)
+    return (*gfx, *families) or (CPU,)
+
+
+def patch_targets(
+    matrix: Matrix, patches: Sequence[Patch], gfx: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    if not gfx:
+        # A patch for every target is meant for GPUs: the cpu image only rehearses that it applies.
+        return {patch.name: (CPU,) if patch.targets else () for patch in patches}
+    return {
+        patch.name: tuple(name for name in gfx if patch.is_for(target_names(matrix, [name])))
+        for patch in patches
+    }
+
+
+def required_scenarios(
+    project: Project, gfx: Sequence[str], override: Sequence[str] | None = None
+) -> Requirements:
+    matrix, required = project.matrix, {}
+    for name in gfx or (CPU,):
+        names = list(override or matrix.scenarios)
+        if not override and (target := matrix.targets.get(name)):
+            names += [*matrix.families[target.family].scenarios, *target.scenarios]
+        required[name] = {scenario: project.scenario_digests[scenario] for scenario in names}
+    return required
+
+
+def group_patches(project: Project, group: ImageGroup) -> tuple[Patch, ...]:
+    """The series that a group's images choose from, in order."""
+    names = project.matrix.patch_sets if group.patch_sets is None else group.patch_sets
+    return tuple(patch for name in names for patch in project.patch_sets[name])
+
+
+def _targets(project: Project, path: KeyPath, group: ImageGroup) -> Iterator[tuple[KeyPath, str]]:
+    matrix = project.matrix
+    if not matrix.stacks[group.stack].rocm:
+        yield path, CPU
+        return
+    for index, name in enumerate(group.targets or (ALL,)):
+        where = (*path, "targets", index) if group.targets else path
+        enabled = [gfx for gfx, target in matrix.targets.items() if target.enabled]
+        if (name == ALL and not enabled) or (name in matrix.families and not matrix.members(name)):
+            problem = f"'{name}' holds no enabled target"
+            raise project.document.error(where, problem, "Enable one under 'targets'.")
+        for target in enabled if name == ALL else [name]:
+            yield where, target
+
+
+def _environment(matrix: Matrix, gfx: Sequence[str]) -> dict[str, str]:
+    """A family image keeps only the settings on which all of its targets agree."""
+    targets = [matrix.targets[name] for name in gfx]
+    each = [matrix.families[t.family].environment | t.environment for t in targets] or [{}]
+    return {
+        name: value for name, value in each[0].items() if all(e.get(name) == value for e in each)
+    }
+
+
+class _GroupPlanner:
+    """Works out once what all images of a group share."""
+
+    def __init__(self, project: Project, group: ImageGroup, recipes: dict[str, str]) -> None:
+        self.project, self.group = project, group
+        self.stack = stack = project.matrix.stacks[group.stack]
+        self.release = release = project.matrix.vllm[group.vllm]
+        self.series = group_patches(project, group)
+        self.lock = lock = project.locks.get(lock_name(group.vllm, group.stack))
+        self.by_selection: dict[tuple[str, ...], tuple[dict[str, str], bool]] = {}
+        self.sources = {
+            str(name): source for name in group.components if (source := release.component(name))
+        }
+        self.component_pins = {name: self._component_pin(name) for name in self.sources}
+        pins = lock.model_dump(include={"base_digest", "conda", "stack", "python"}) if lock else {}
+        python_pins = pins.pop("python", None)
+        triton = release.triton_kernels if stack.rocm else None
+        dependencies = [stack.requirements, stack.packages, release.dependencies, python_pins]
+        self.inputs = {
+            "stack": fingerprint(
+                stack.model_dump(exclude=_NOT_BUILT_INTO_STACK, exclude_defaults=True)
+            ),
+            "stack recipe": fingerprint([recipes["common"], recipes[f"stacks/{stack.recipe}"]]),
+            "stack lock": fingerprint(pins),
+            "source": fingerprint([group.vllm, release.sha256]),
+            "triton kernels": fingerprint(triton.model_dump() if triton else None),
+            "vllm recipe": recipes["vllm"],
+            "dependencies": fingerprint(dependencies),
+            "extensions": fingerprint(sorted(group.extensions)),
+        }
+
+    def _component_pin(self, name: str) -> str:
+        source = self.sources[name]
+        locked = self.lock.packages_of(name) if self.lock else {}
+        packages = {package: pin.model_dump() for package, pin in locked.items()}
+        return fingerprint([source.repository, source.revision, source.overrides, packages])
+
+    def _lock_misses(self, gfx: Sequence[str], components: Iterable[str]) -> bool:
+        if not self.lock:
+            return False
+        covered = all(self.lock.covers(name, self.sources[name]) for name in components)
+        return not (covered and set(gfx) <= set(self.lock.gfx))
+
+    def _patch_state(self, patches: tuple[Patch, ...]) -> tuple[dict[str, str], bool]:
+        selection = tuple(patch.source for patch in patches)
+        if selection not in self.by_selection:
+            stale = self.lock and self.lock.inputs != lock_inputs(self.release, self.stack, patches)
+            self.by_selection[selection] = keys.patch_inputs(patches), bool(stale)
+        return self.by_selection[selection]
+
+    def image(self, target: str, gfx: tuple[str, ...]) -> Image:
+        matrix, group, rocm = self.project.matrix, self.group, self.stack.rocm
+        names = target_names(matrix, gfx)
+        patches = tuple(p for p in self.series if not p.why_not_selected(group.vllm, rocm, names))
+        patch_inputs, lock_is_stale = self._patch_state(patches)
+        components = plan_components(matrix, group, gfx)
+        required = required_scenarios(self.project, gfx, group.scenarios)
+        environment = self.stack.environment | _environment(matrix, gfx)
+        environment |= component_environment(components)
+        identifier = tags.image_id(group.vllm, rocm, target)
+        inputs = self.inputs | patch_inputs
+        inputs["id"] = identifier
+        inputs["gfx"] = ",".join(gfx)
+        inputs["environment"] = fingerprint(environment)
+        inputs["components"] = fingerprint(
+            {name: [self.component_pins[name], c.gfx, c.compiled] for name, c in components.items()}
+        )
+        part_keys: dict[str, Any] = keys.keys_of(inputs)
+        return Image(
+            id=identifier,
+            vllm=group.vllm,
+            rocm=rocm,
+            target=target,
+            gfx=gfx,
+            patches=patches,
+            patch_targets=patch_targets(matrix, patches, gfx),
+            required=required,
+            aliases=tags.aliases(group.vllm, rocm, target),
+            stack_name=group.stack,
+            stack=self.stack,
+            release=self.release,
+            extensions=group.extensions,
+            components={name: self.sources[name] for name in components},
+            component_gfx={name: component.gfx for name, component in components.items()},
+            carried_components=components,
+            unmet_needs=tuple(unmet_needs(self.project, group, required, components)),
+            environment=environment,
+            lock=self.lock,
+            lock_is_stale=lock_is_stale or self._lock_misses(gfx, components),
+            inputs=inputs,
+            **part_keys,
+        )
+
+
+def make_plan(project: Project) -> Plan:
+    check_references(project)
+    matrix, document = project.matrix, project.document
+    recipes = {name: keys.files_digest(files) for name, files in project.recipes.items()}
+    images: list[Image] = []
+    origins: dict[str, KeyPath] = {}
+    for index, group in enumerate(matrix.images):
+        planner = _GroupPlanner(project, group, recipes)
+        for path, target in _targets(project, ("images", index), group):
+            gfx = () if target == CPU else matrix.members(target) or (target,)
+            for name in gfx:
+                check_support(project, path, group, name)
+            image = planner.image(target, gfx)
+            if first := origins.get(image.id):
+                line = document.lines.get(first[:2], 1)
+                problem = f"colliding tags: the entry on line {line} also makes {image.id}"
+                raise document.error(path, problem, "Remove the target from one of the two.")
+            origins[image.id] = path
+            images.append(image)
+    return Plan(tuple(images))

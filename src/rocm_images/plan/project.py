@@ -1,0 +1,39 @@
+"""Everything that a plan is made from, already read into memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rocm_images.common.yaml_document import Document
+from rocm_images.patchfile.patch import Patch
+from rocm_images.plan.lockfile import Lock
+from rocm_images.plan.matrix import Matrix
+
+Files = Mapping[str, bytes]
+"""File contents by relative path."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    """The folder of the matrix file."""
+    document: Document
+    matrix: Matrix
+    recipes: Mapping[str, Files]
+    """`common`, `vllm` and `stacks/<name>`."""
+    patches_dir: Path
+    patch_sets: Mapping[str, tuple[Patch, ...]]
+    """Every set in `patches_dir`, opt-in ones too."""
+    scenario_files: Mapping[str, Path]
+    scenario_digests: Mapping[str, str]
+    """Covers the scenario and its runner, so that a change to either asks for a new test."""
+    runner_dir: Path
+    locks: Mapping[str, Lock]
+    bundled: bool = False
+    """Whether this is the installed package's own matrix, which is not the user's to edit."""
+    scenario_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each scenario's `needs`, as written."""
+
+    @property
+    def patches(self) -> tuple[Patch, ...]:
+        return tuple(patch for patches in self.patch_sets.values() for patch in patches)

@@ -1,0 +1,175 @@
+"""Finds and reads a project: the matrix, recipes, patches, scenarios and locks."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from rocm_images.common.errors import InputError
+from rocm_images.common.files import read_bytes, read_text, read_yaml
+from rocm_images.common.hashing import fingerprint
+from rocm_images.common.text import decode_text
+from rocm_images.common.validation import validate
+from rocm_images.common.yaml_document import Document
+from rocm_images.patchfile import patch
+from rocm_images.plan import lockfile
+from rocm_images.plan.keys import files_digest
+from rocm_images.plan.matrix import Matrix, VllmRelease
+from rocm_images.plan.project import Files, Project
+
+MATRIX_FILE = "matrix.yaml"
+LOCKS_DIR = Path("images", "locks")
+
+_MAX_RECIPE_BYTES = 16 * 1024 * 1024
+_PATCH_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+
+
+def bundled_root() -> Path:
+    """The project that ships with the tool: inside the wheel, or the checkout itself."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
+def find_matrix(explicit: Path | None) -> Path:
+    if explicit:
+        return explicit / MATRIX_FILE if explicit.is_dir() else explicit
+    return Path(MATRIX_FILE) if Path(MATRIX_FILE).exists() else bundled_root() / MATRIX_FILE
+
+
+def is_litter(relative: Path) -> bool:
+    """Files that editors, pip and operating systems leave behind."""
+    hidden = any(part.startswith(".") or part == "__pycache__" for part in relative.parts)
+    return hidden or relative.name.endswith(("~", ".pyc", ".orig", ".rej", "Thumbs.db"))
+
+
+def _as_saved_anywhere(path: Path) -> bytes:
+    content = read_bytes(path, _MAX_RECIPE_BYTES)
+    try:
+        text = decode_text(content, str(path))
+    except InputError:
+        return content
+    return content if "\0" in text else text.encode()
+
+
+def read_folder(folder: Path) -> Files:
+    """A folder's files, the same whichever line ends and encoding they were saved with."""
+    return {
+        path.relative_to(folder).as_posix(): _as_saved_anywhere(path)
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not is_litter(path.relative_to(folder))
+    }
+
+
+def editable_files() -> Files:
+    """What `init` hands to a user."""
+    root = bundled_root()
+    files = {name: (root / name).read_bytes() for name in (MATRIX_FILE, "matrix.schema.json")}
+    for folder in ("images", "smoke_tests/scenarios"):
+        files |= {
+            f"{folder}/{name}": content for name, content in read_folder(root / folder).items()
+        }
+    return files
+
+
+def _own_or_bundled(root: Path, relative: str) -> Path:
+    return root / relative if (root / relative).is_dir() else bundled_root() / relative
+
+
+def _recipes(root: Path) -> dict[str, Files]:
+    names = {"common", "vllm"}
+    for place in (bundled_root(), root):
+        names.update(f"stacks/{f.parent.name}" for f in place.glob("images/stacks/*/Dockerfile"))
+    recipes = {name: read_folder(_own_or_bundled(root, f"images/{name}")) for name in sorted(names)}
+    # A bundled recipe may call a script that an older copy of this folder lacks.
+    recipes["common"] = {**read_folder(bundled_root() / "images" / "common"), **recipes["common"]}
+    return recipes
+
+
+def read_patch(path: Path) -> patch.Patch:
+    if not _PATCH_NAME.fullmatch(path.stem):
+        hint = "Use letters, digits, dots and hyphens, as in 0003-fix-the-copy.patch."
+        raise InputError(f"{path}: this file name cannot name a patch", hint)
+    return patch.parse_patch(
+        read_text(path, patch.MAX_BYTES), path.stem, path.parent.name, str(path)
+    )
+
+
+def _patch_sets(folder: Path) -> dict[str, tuple[patch.Patch, ...]]:
+    sets: dict[str, tuple[patch.Patch, ...]] = {}
+    seen: dict[str, Path] = {}
+    if stray := next(folder.glob("*.patch"), None):
+        raise InputError(f"{stray}: belongs to no patch set", "Move it into a set's folder.")
+    for directory in sorted(path for path in folder.glob("[!.]*") if path.is_dir()):
+        paths = sorted(
+            p for p in directory.glob("[!.]*") if p.suffix.lower() in (".patch", ".diff")
+        )
+        for path in paths:
+            if seen.setdefault(path.stem, path) != path:
+                raise InputError(f"{path}: has the same name as {seen[path.stem]}", "Rename one.")
+        sets[directory.name] = tuple(map(read_patch, paths))
+    return sets
+
+
+def _scenario_files(root: Path) -> dict[str, Path]:
+    """The bundled scenarios, and over them the project's own."""
+    return {
+        path.stem.lower(): path
+        for place in (bundled_root(), root)
+        for path in sorted(place.glob("smoke_tests/scenarios/[!.]*"))
+        if path.suffix in (".yaml", ".yml")
+    }
+
+
+def _needs(scenario: object) -> tuple[str, ...]:
+    """Validating a whole scenario is slow, so that waits for the commands that run one."""
+    needs = scenario.get("needs", []) if isinstance(scenario, dict) else []
+    return tuple(map(str, needs if isinstance(needs, list) else [needs]))
+
+
+def _read_lock(path: Path) -> lockfile.Lock:
+    try:
+        data = json.loads(read_text(path, lockfile.MAX_BYTES))
+    except (ValueError, RecursionError) as error:
+        problem = f"{path}:{getattr(error, 'lineno', 1)}: not valid JSON"
+        raise InputError(problem, "Delete it and run 'rocm-images lock'.") from error
+    return validate(lockfile.Lock, Document(str(path), data))
+
+
+def with_bundled_exceptions(releases: Mapping[str, VllmRelease]) -> dict[str, VllmRelease]:
+    """A release that says nothing of unimportable models takes the bundled matrix's word."""
+    bundled = validate(Matrix, read_yaml(bundled_root() / MATRIX_FILE)).vllm
+    merged = {**bundled, **releases}
+    for version, release in releases.items():
+        if version in bundled and "unimportable" not in release.model_fields_set:
+            update = {"unimportable": bundled[version].unimportable}
+            merged[version] = release.model_copy(update=update)
+    return merged
+
+
+def load_project(explicit_matrix: Path | None = None) -> Project:
+    """A folder that is missing beside the matrix is taken from the bundled project."""
+    matrix_file = find_matrix(explicit_matrix)
+    root = matrix_file.resolve().parent
+    document = read_yaml(matrix_file)
+    matrix = validate(Matrix, document)
+    patches_dir = _own_or_bundled(root, "images/patches")
+    # The program and the host code that drives it are released together, so it is never overridden.
+    runner_dir = bundled_root() / "smoke_tests" / "runner"
+    runner = files_digest(read_folder(runner_dir))
+    scenario_files = _scenario_files(root)
+    scenarios = {name: read_yaml(path).data for name, path in scenario_files.items()}
+    locks_dir = (root if (root / "images").is_dir() else bundled_root()) / LOCKS_DIR
+    return Project(
+        root=root,
+        document=document,
+        matrix=matrix,
+        recipes=_recipes(root),
+        patches_dir=patches_dir,
+        patch_sets=_patch_sets(patches_dir),
+        scenario_files=scenario_files,
+        scenario_digests={name: fingerprint([runner, data]) for name, data in scenarios.items()},
+        scenario_needs={name: _needs(data) for name, data in scenarios.items()},
+        runner_dir=runner_dir,
+        locks={path.stem: _read_lock(path) for path in sorted(locks_dir.glob("[!.]*.json"))},
+        bundled=root == bundled_root() and root.name == "bundled",
+    )

@@ -1,0 +1,1 @@
+"""Gives release tags to a digest that passed the gate, and takes them back."""

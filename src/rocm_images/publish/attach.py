@@ -1,0 +1,103 @@
+"""What is attached to a digest before it gets a tag."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from rocm_images.common.errors import CheckFailedError, UnavailableError
+from rocm_images.evidence import attachments
+from rocm_images.evidence.attachments import Document
+from rocm_images.evidence.labels import ImageFacts
+from rocm_images.evidence.provenance import provenance_document
+from rocm_images.evidence.records import BuildRecord, InspectRecord, Record
+from rocm_images.evidence.releases import Release
+from rocm_images.evidence.sbom import sbom_document
+from rocm_images.plan.image import Candidate
+from rocm_images.store.published import PublishedImage
+
+Kind = TypeVar("Kind", BuildRecord, InspectRecord)
+
+
+def _the(kind: type[Kind], records: Sequence[Record]) -> Kind:
+    """The gate has seen to it that there is one."""
+    return next(record for record in records if isinstance(record, kind))
+
+
+def new_release(image: Candidate, records: Sequence[Record]) -> Release:
+    build = _the(BuildRecord, records)
+    return Release(
+        digest=build.digest,
+        tag=image.tag,
+        aliases=image.aliases,
+        vllm=image.vllm,
+        rocm=image.rocm,
+        test_targets=image.test_targets,
+        built=build.finished,
+    )
+
+
+def checked_facts(published: PublishedImage, image: Candidate) -> ImageFacts:
+    """The digest's labels, which must say that it is this image."""
+    store, digest = published.store, published.digest
+    stored = store.describe(digest, staged=True) or published.stored
+    if stored is None:
+        problem = f"{store.staging} does not hold {digest}"
+        raise UnavailableError(problem, "Run 'rocm-images release' to build and test it again.")
+    facts, hint = ImageFacts.from_labels(stored.labels), "Build the image again."
+    if facts is None:
+        raise CheckFailedError(f"{digest} is not {image.tag}: it has none of its labels", hint)
+    compared = {
+        name: (getattr(facts, name), getattr(image, name))
+        for name in ("id", "key", "vllm", "rocm", "target")
+    }
+    compared["gfx"] = sorted(facts.gfx), sorted(image.gfx)
+    for name, (found, wanted) in compared.items():
+        if found != wanted:
+            problem = f"{digest} is not {image.tag}: its {name} label is {found}, not {wanted}"
+            raise CheckFailedError(problem, hint)
+    return facts
+
+
+def _unattached(
+    published: PublishedImage, records: Sequence[Record], release: Release | None
+) -> list[Document]:
+    own = [record for record in records if record.digest == published.digest]
+    documents = [
+        document
+        for document in map(attachments.record_document, own)
+        if not any(entry.holds(document) for entry in published.attached)
+    ]
+    return [*documents, release.document()] if release and not published.release else documents
+
+
+def _is_current(published: PublishedImage, name: str, source: Record) -> bool:
+    entry = published.documents.get(name)
+    return entry is not None and entry.created >= attachments.timestamp(source.finished)
+
+
+def is_complete(
+    published: PublishedImage, records: Sequence[Record], release: Release | None
+) -> bool:
+    return (
+        not _unattached(published, records, release)
+        and _is_current(published, attachments.SBOM, _the(InspectRecord, records))
+        and _is_current(published, attachments.PROVENANCE, _the(BuildRecord, records))
+    )
+
+
+def attach_missing(
+    published: PublishedImage,
+    image: Candidate,
+    facts: ImageFacts,
+    records: Sequence[Record],
+    release: Release | None,
+) -> None:
+    build, inspection = _the(BuildRecord, records), _the(InspectRecord, records)
+    documents = []
+    if not _is_current(published, attachments.SBOM, inspection):
+        documents.append(sbom_document(facts, inspection, image.patches))
+    if not _is_current(published, attachments.PROVENANCE, build):
+        documents.append(provenance_document(published.store.releases, facts, build))
+    # The release comes last: where it is, the rest is too.
+    documents += _unattached(published, records, release)
+    if documents:
+        published.store.attach(published.digest, documents)

@@ -1,0 +1,49 @@
+"""cosign 3, signing with a key and with no Sigstore service."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from rocm_images.common import process
+from rocm_images.common.errors import InputError, UnavailableError
+from rocm_images.common.files import read_bytes
+from rocm_images.common.hashing import sha256_hex
+
+_MAX_KEY_BYTES = 1024 * 1024
+_TIMEOUT_SECONDS = 300
+# By default cosign enters each signature, even one made with a key, into a public log.
+_NO_SERVICES = {
+    "signing-config": {"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json"},
+    "trusted-root": {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"},
+}
+
+
+def key_id(key: str) -> str:
+    """Tells keys apart without opening them. `key` is a file, `env://NAME` or a KMS address."""
+    if "PRIVATE KEY" in key or "\n" in key:
+        hint = "Put the key in a file or a variable, and pass its path or env://NAME."
+        raise InputError("--sign-key holds a key itself", hint)
+    if key.startswith("env://"):
+        if not (content := os.environ.get(key.removeprefix("env://"), "").encode()):
+            raise InputError(f"--sign-key {key}: the variable is not set", "Export the key in it.")
+    else:
+        content = key.encode() if "://" in key else read_bytes(Path(key), _MAX_KEY_BYTES)
+    return sha256_hex(content)[:16]
+
+
+def sign(reference: str, key: str, ca_bundle: Path | None) -> None:
+    environment = {"SSL_CERT_FILE": str(ca_bundle)} if ca_bundle else {}
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["cosign", "sign", "--yes", f"--key={key}"]
+        for flag, content in _NO_SERVICES.items():
+            path = Path(folder, f"{flag}.json")
+            path.write_text(json.dumps(content))
+            command.append(f"--{flag}={path}")
+        ran = process.run([*command, reference], environment=environment, timeout=_TIMEOUT_SECONDS)
+    if ran.returncode:
+        raise UnavailableError(
+            f"cosign could not sign {reference}",
+            "Check the key and COSIGN_PASSWORD, and that 'cosign version' says 3 or later.",
+            ran.stderr[-2000:],
+        )

@@ -1,0 +1,117 @@
+"""Documents as OCI artifacts: under a tag of their own, or attached to an image as referrers."""
+
+import base64
+from collections.abc import Sequence
+
+from rocm_images.common.errors import UnavailableError
+from rocm_images.evidence.attachments import Document
+from rocm_images.registry.client import Repository
+from rocm_images.registry.manifests import OCI_INDEX, OCI_MANIFEST, Descriptor, Manifest
+
+_EMPTY = "application/vnd.oci.empty.v1+json"
+_TITLE = "org.opencontainers.image.title"
+_MAX_EMBEDDED_BYTES = 256 * 1024
+_INDEX_ATTEMPTS = 5
+
+
+def digest_tag(digest: str, suffix: str = "") -> str:
+    """With no suffix, this is the tag that stands in for the referrers API."""
+    return digest.replace(":", "-") + (f".{suffix}" if suffix else "")
+
+
+def _upload(
+    repository: Repository, documents: Sequence[Document], subject: Descriptor | None
+) -> list[Manifest]:
+    config = repository.put_blob(b"{}", _EMPTY).to_json()
+    manifests = []
+    for document in documents:
+        layer = repository.put_blob(document.content, document.media_type).to_json()
+        layer["annotations"] = {_TITLE: f"{document.name}.json"}
+        if len(document.content) <= _MAX_EMBEDDED_BYTES:
+            # Saves each reader a request.
+            layer["data"] = base64.b64encode(document.content).decode()
+        manifests.append(
+            Manifest.of(
+                OCI_MANIFEST,
+                artifactType=document.media_type,
+                config=config,
+                layers=[layer],
+                **({"subject": subject.to_json()} if subject else {}),
+                annotations=document.annotations,
+            )
+        )
+    return manifests
+
+
+def put_document(repository: Repository, tag: str, document: Document) -> None:
+    repository.put_manifest(_upload(repository, [document], None)[0], tag)
+
+
+def get_document(repository: Repository, version: str) -> bytes | None:
+    manifest = repository.manifest(version)
+    if manifest is None:
+        return None
+    if len(manifest.layers) != 1:
+        problem = f"{repository.name}: {version} is not a document of this tool"
+        raise UnavailableError(problem, "Remove it, or use a repository of its own for this tool.")
+    return repository.blob(manifest.layers[0])
+
+
+def _entry(manifest: Manifest) -> Descriptor:
+    about = manifest.fields.model_dump(include={"artifact_type", "annotations"})
+    return manifest.descriptor.model_copy(update=about)
+
+
+class Referrers:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._lacks_api = False
+
+    def of(self, digest: str) -> list[Descriptor]:
+        return [self._with_type(entry) for entry in self._listed(digest)]
+
+    def _with_type(self, entry: Descriptor) -> Descriptor:
+        """cosign 3.0 lists a signature under the type of its empty config instead of its own."""
+        vague = entry.artifact_type in (None, _EMPTY)
+        manifest = self._repository.manifest(entry.digest) if vague else None
+        return _entry(manifest) if manifest else entry
+
+    def _listed(self, digest: str) -> list[Descriptor]:
+        repository, connection = self._repository, self._repository.connection
+        if not self._lacks_api:
+            path = f"/v2/{repository.path}/referrers/{digest}"
+            first = connection.request("GET", path, repository.pull, [200, 400, 404, 405, 406])
+            if first.status == 200:
+                pages = connection.pages(first, repository.pull)
+                found = [c for page in pages for c in Manifest(page.body, OCI_INDEX).children]
+                # The registry may have gained the API after the image was published.
+                return found or self._in_index(digest)
+        found = self._in_index(digest)
+        # A 404 alone could also mean that the repository does not exist yet.
+        self._lacks_api = self._lacks_api or bool(found)
+        return found
+
+    def _in_index(self, digest: str) -> list[Descriptor]:
+        index = self._repository.manifest(digest_tag(digest))
+        return list(index.children) if index else []
+
+    def attach(self, digest: str, documents: Sequence[Document]) -> None:
+        subject = self._repository.required_manifest(digest).descriptor
+        unlisted = []
+        for manifest in _upload(self._repository, documents, subject):
+            if not self._repository.put_manifest(manifest):
+                unlisted.append(_entry(manifest))
+        if unlisted:
+            self._add_to_index(digest, unlisted)
+
+    def _add_to_index(self, digest: str, entries: Sequence[Descriptor]) -> None:
+        """Reads the index back, since another writer may have replaced it meanwhile."""
+        for _ in range(_INDEX_ATTEMPTS):
+            listed = {entry.digest: entry for entry in self._in_index(digest)}
+            if all(entry.digest in listed for entry in entries):
+                return
+            listed |= {entry.digest: entry for entry in entries}
+            index = Manifest.of(OCI_INDEX, manifests=[e.to_json() for e in listed.values()])
+            self._repository.put_manifest(index, digest_tag(digest))
+        problem = f"{self._repository.name}:{digest_tag(digest)} keeps being overwritten"
+        raise UnavailableError(problem, "Let the other publisher finish, then run this again.")

@@ -1,0 +1,122 @@
+"""Docker's own credentials, and the basic and bearer schemes that registries ask for."""
+
+import base64
+import re
+import threading
+import time
+from dataclasses import dataclass, field
+from urllib.parse import urlencode
+
+from rocm_images.common.errors import UnavailableError
+from rocm_images.registry.http import Http, Reply, Request, shown
+
+Scopes = tuple[str, ...]
+
+_PARAMETER = re.compile(r'(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]+))')
+_DEFAULT_LIFETIME_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Credentials:
+    username: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+    identity_token: str = field(default="", repr=False)
+    registry_token: str = field(default="", repr=False)
+
+    @property
+    def basic(self) -> str | None:
+        pair = f"{self.username}:{self.password}".encode()
+        return f"Basic {base64.b64encode(pair).decode()}" if self.password else None
+
+
+def find_credentials(host: str) -> Credentials:
+    """What `docker login` stored for a host, in config.json or behind a credential helper."""
+    from docker import auth
+    from docker.errors import DockerException
+
+    try:
+        entry = auth.load_config().resolve_authconfig(host) or {}
+    except (DockerException, ValueError, TypeError, KeyError, AttributeError, OSError) as error:
+        # The error's own text can quote what the helper printed.
+        raise UnavailableError(
+            f"Docker's credentials for {host} cannot be read ({type(error).__name__})",
+            f"Check Docker's config.json and its credential helper with 'docker login {host}'.",
+        ) from None
+    found = {key.lower(): value for key, value in entry.items()}
+    keys = ("username", "password", "identitytoken", "registrytoken")
+    return Credentials(*(str(found.get(key) or "") for key in keys))
+
+
+def parse_challenge(header: str) -> tuple[str, dict[str, str]]:
+    """The scheme and parameters of `WWW-Authenticate`. Bearer wins where both are offered."""
+    bearer = re.search(r"(?:^|,)\s*bearer\s", header, re.IGNORECASE)
+    scheme, _, rest = header[bearer.start() if bearer else 0 :].lstrip(", ").partition(" ")
+    pairs = reversed(_PARAMETER.findall(rest))
+    return scheme.lower(), {name.lower(): quoted or bare for name, quoted, bare in pairs}
+
+
+class Authenticator:
+    """Sends nothing until the registry has asked, then keeps a token per set of scopes."""
+
+    def __init__(self, host: str, http: Http) -> None:
+        self._host, self._http = host, http
+        self._lock = threading.Lock()
+        self._scheme = ""
+        self._challenge: dict[str, str] = {}
+        self._credentials = Credentials()
+        self._tokens: dict[Scopes, tuple[str, float]] = {}
+
+    def refusal(self, what: str) -> UnavailableError:
+        held = self._credentials != Credentials()
+        return UnavailableError(
+            f"{self._host} refused {what} {'with your' if held else 'without'} credentials",
+            f"Check the name, and run 'docker login {self._host}' as an account that has access.",
+        )
+
+    def challenged(self, header: str, scopes: Scopes) -> None:
+        """Credentials are read anew, since a helper's may have expired too."""
+        with self._lock:
+            self._credentials = find_credentials(self._host)
+            self._scheme, self._challenge = parse_challenge(header)
+            self._tokens.pop(scopes, None)
+
+    def authorization(self, scopes: Scopes) -> str | None:
+        with self._lock:
+            if self._scheme != "bearer":
+                return self._credentials.basic if self._scheme == "basic" else None
+            if scopes not in self._tokens or self._tokens[scopes][1] <= time.monotonic():
+                token, lifetime = self._fetch_token(scopes)
+                self._tokens[scopes] = token, time.monotonic() + 0.9 * lifetime
+            return f"Bearer {self._tokens[scopes][0]}"
+
+    def _fetch_token(self, scopes: Scopes) -> tuple[str, float]:
+        if self._credentials.registry_token:
+            return self._credentials.registry_token, _DEFAULT_LIFETIME_SECONDS
+        reply = self._ask(scopes)
+        if reply.status in (400, 401, 403):
+            raise self.refusal("a token")
+        answer = reply.json()
+        token = answer.get("token") or answer.get("access_token")
+        if reply.status != 200 or not isinstance(token, str):
+            problem = f"{shown(reply.url)} gave no token (HTTP {reply.status})"
+            raise UnavailableError(problem, "Check the registry's token service.")
+        lifetime = answer.get("expires_in")
+        return token, lifetime if isinstance(lifetime, int) else _DEFAULT_LIFETIME_SECONDS
+
+    def _ask(self, scopes: Scopes) -> Reply:
+        realm, service = self._challenge.get("realm", ""), self._challenge.get("service", "")
+        if self._credentials.identity_token:
+            form = {
+                "grant_type": "refresh_token",
+                "refresh_token": self._credentials.identity_token,
+                "client_id": "vllm-rocm-images",
+                "service": service,
+                "scope": " ".join(scopes),
+            }
+            headers = {"Content-Type": "application/x-www-form-urlencoded"}
+            reply = self._http.send(Request("POST", realm, headers, urlencode(form).encode()))
+            if reply.status not in (404, 405):
+                return reply
+        query = urlencode({"service": service, "scope": scopes}, doseq=True)
+        url = f"{realm}{'&' if '?' in realm else '?'}{query}"
+        return self._http.send(Request("GET", url, authorization=self._credentials.basic))

@@ -1,0 +1,243 @@
+"""What can be done with a repository, and a way to read any image without an engine."""
+
+import base64
+import binascii
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urljoin
+
+from pydantic import BaseModel, Field, ValidationError
+
+from rocm_images.common import retry
+from rocm_images.common.errors import CheckFailedError, InputError, UnavailableError
+from rocm_images.registry.connection import Connection
+from rocm_images.registry.manifests import MEDIA_TYPES, Descriptor, Manifest, digest_of
+from rocm_images.registry.reference import DIGEST, TAG, parse_reference
+
+_ACCEPT = {"Accept": ", ".join(MEDIA_TYPES)}
+# ECR refuses larger pages.
+_PAGE_SIZE = 1000
+_UPLOAD_ATTEMPTS = 3
+
+
+class _RunSettings(BaseModel):
+    labels: dict[str, str] | None = Field(default=None, alias="Labels")
+    environment: list[str] | None = Field(default=None, alias="Env")
+
+
+class _Config(BaseModel):
+    config: _RunSettings | None = None
+
+
+@dataclass(frozen=True)
+class RemoteImage:
+    name: str
+    """HOST/REPO."""
+    digest: str
+    """What the reference resolves to: the index's digest, if it is an index."""
+    is_index: bool
+    manifest: Manifest
+    """The one for linux/amd64."""
+    labels: Mapping[str, str]
+    environment: Mapping[str, str]
+
+    @property
+    def layer_sizes(self) -> tuple[int, ...]:
+        """Compressed, in bytes."""
+        return tuple(layer.size for layer in self.manifest.layers)
+
+
+class Repository:
+    """Wherever a method takes a `version`, that is a tag or a digest."""
+
+    def __init__(self, connection: Connection, path: str) -> None:
+        self.connection, self.path = connection, path
+        self.name = f"{connection.host}/{path}"
+        self.pull = (f"repository:{path}:pull",)
+        self.push = (f"repository:{path}:pull,push",)
+        self._uploaded: set[str] = set()
+
+    def _manifest_path(self, version: str) -> str:
+        if not TAG.fullmatch(version) and not DIGEST.fullmatch(version):
+            hint = "A tag is at most 128 letters, digits, '_', '.' and '-'."
+            raise InputError(f"{version[:200]!r} is neither a tag nor a digest", hint)
+        return f"/v2/{self.path}/manifests/{version}"
+
+    def resolve(self, version: str) -> str | None:
+        """The digest. HEAD does not count against Docker Hub's pull limit."""
+        path = self._manifest_path(version)
+        reply = self.connection.request("HEAD", path, self.pull, [200, 404], _ACCEPT)
+        if reply.status == 404:
+            return None
+        if DIGEST.fullmatch(digest := reply.headers.get("Docker-Content-Digest", "")):
+            return digest
+        manifest = self.manifest(version)
+        return manifest.digest if manifest else None
+
+    def manifest(self, version: str) -> Manifest | None:
+        path = self._manifest_path(version)
+        reply = self.connection.request("GET", path, self.pull, [200, 404], _ACCEPT)
+        if reply.status == 404:
+            return None
+        if DIGEST.fullmatch(version):
+            self._verify(reply.body, version)
+        return Manifest(reply.body, reply.headers.get("Content-Type", "").partition(";")[0].strip())
+
+    def required_manifest(self, digest: str) -> Manifest:
+        if manifest := self.manifest(digest):
+            return manifest
+        raise self.lacks(digest)
+
+    def lacks(self, digest: str) -> UnavailableError:
+        hint = "It may have been cleaned up. Build or publish the image again."
+        return UnavailableError(f"{self.name} does not hold {digest}", hint)
+
+    def put_manifest(self, manifest: Manifest, tag: str | None = None) -> bool:
+        """Returns whether the registry itself listed it among its subject's referrers."""
+        path = self._manifest_path(tag or manifest.digest)
+        headers = {"Content-Type": manifest.media_type}
+        reply = self.connection.request(
+            "PUT", path, self.push, [200, 201], headers, manifest.content
+        )
+        if reply.headers.get("Docker-Content-Digest", manifest.digest) != manifest.digest:
+            problem = f"{self.name} rewrote the manifest {manifest.digest}"
+            raise UnavailableError(problem, "Use a registry that stores manifests as they are.")
+        return "OCI-Subject" in reply.headers
+
+    def tags(self) -> list[str]:
+        path = f"/v2/{self.path}/tags/list?n={_PAGE_SIZE}"
+        first = self.connection.request("GET", path, self.pull, [200, 404])
+        if first.status == 404:
+            return []
+        found: list[Any] = []
+        for page in self.connection.pages(first, self.pull):
+            tags = page.json().get("tags", False)
+            if not isinstance(tags, list | None):
+                problem = f"{self.name}: the answer is not a list of tags"
+                raise UnavailableError(problem, "Check that the address is a registry's.")
+            found += tags or ()
+        return sorted({tag for tag in found if isinstance(tag, str) and TAG.fullmatch(tag)})
+
+    def _verify(self, content: bytes, digest: str) -> bytes:
+        if digest_of(content) != digest:
+            problem = f"{self.name} sent other bytes than those of {digest}"
+            raise UnavailableError(problem, "Check the registry's storage and any proxy before it.")
+        return content
+
+    def blob(self, descriptor: Descriptor) -> bytes:
+        """For configs and documents. Layers are beyond the size limit, and are never read."""
+        with suppress(binascii.Error):
+            embedded = base64.b64decode((descriptor.data or "").encode())
+            if digest_of(embedded) == descriptor.digest:
+                return embedded
+        path = f"/v2/{self.path}/blobs/{descriptor.digest}"
+        reply = self.connection.request("GET", path, self.pull, [200, 404])
+        if reply.status == 404:
+            raise self.lacks(descriptor.digest)
+        return self._verify(reply.body, descriptor.digest)
+
+    def has_blob(self, digest: str) -> bool:
+        path = f"/v2/{self.path}/blobs/{digest}"
+        return self.connection.request("HEAD", path, self.push, [200, 404]).status == 200
+
+    def put_blob(self, content: bytes, media_type: str) -> Descriptor:
+        digest = digest_of(content)
+        descriptor = Descriptor(mediaType=media_type, digest=digest, size=len(content))
+        headers = {"Content-Type": "application/octet-stream"}
+        # An upload's address serves once, so one whose answer was lost must begin again.
+        for attempts_left in reversed(range(_UPLOAD_ATTEMPTS)):
+            if digest in self._uploaded or self.has_blob(digest):
+                break
+            path = f"/v2/{self.path}/blobs/uploads/"
+            begun = self.connection.request("POST", path, self.push, [202])
+            url = urljoin(begun.url, begun.headers.get("Location", ""))
+            url += f"{'&' if '?' in url else '?'}{urlencode({'digest': digest})}"
+            expect = [201, 400, 404, 416] if attempts_left else [201]
+            reply = self.connection.request("PUT", url, self.push, expect, headers, content)
+            if reply.status == 201:
+                break
+        self._uploaded.add(digest)
+        return descriptor
+
+    def _try_mount(self, digest: str, source: "Repository") -> bool:
+        query = urlencode({"mount": digest, "from": source.path})
+        path, scopes = f"/v2/{self.path}/blobs/uploads/?{query}", self.push + source.pull
+        reply = self.connection.request("POST", path, scopes, [201, 202])
+        if reply.status == 201:
+            return True
+        if location := reply.headers.get("Location"):
+            with suppress(UnavailableError):
+                self.connection.request("DELETE", urljoin(reply.url, location), scopes, [204])
+        if self.has_blob(digest):
+            return True
+        if not source.has_blob(digest):
+            raise source.lacks(digest)
+        return False
+
+    def mount(self, digest: str, source: "Repository") -> None:
+        """Has the registry link a blob of `source` into this repository."""
+        # A registry also declines while another writer is storing the same blob in `source`.
+        if retry.repeat_while(lambda done: not done, lambda: self._try_mount(digest, source)):
+            return
+        raise UnavailableError(
+            f"{self.connection.host} would not mount {digest} from {source.path} into {self.path}",
+            "Allow blob mounts between the two repositories, or copy the digest with 'crane copy'.",
+        )
+
+    def copy_from(self, source: "Repository", digest: str) -> None:
+        """Makes a digest complete here, with no tag. Only manifests pass through this process."""
+        manifest = source.required_manifest(digest)
+        for child in manifest.children:
+            self.copy_from(source, child.digest)
+        for blob in dict.fromkeys(blob.digest for blob in manifest.blobs):
+            self.mount(blob, source)
+        self.put_manifest(manifest)
+
+    def image(self, version: str) -> RemoteImage | None:
+        top = self.manifest(version)
+        if top is None:
+            return None
+        manifest = self.required_manifest(self._for_amd64(top).digest) if top.is_index else top
+        try:
+            content = self.blob(manifest.fields.config) if manifest.fields.config else b""
+            run = _Config.model_validate_json(content).config or _RunSettings()
+        except ValidationError as error:
+            problem = f"{self.name}@{top.digest} has no image configuration"
+            raise CheckFailedError(problem, "Check that the reference names an image.") from error
+        environment = dict(entry.partition("=")[::2] for entry in run.environment or ())
+        return RemoteImage(
+            self.name, top.digest, top.is_index, manifest, run.labels or {}, environment
+        )
+
+    def _for_amd64(self, index: Manifest) -> Descriptor:
+        for child in index.children:
+            platform = child.platform or {}
+            if (platform.get("os"), platform.get("architecture")) == ("linux", "amd64"):
+                return child
+        problem = f"{self.name}@{index.digest} holds no image for linux/amd64"
+        raise CheckFailedError(problem, "Check that the reference names an image.")
+
+
+class Client:
+    """Reaches any registry, and keeps one connection to each."""
+
+    def __init__(self, ca_bundle: Path | None = None) -> None:
+        self._ca_bundle = ca_bundle
+        self._connections: dict[str, Connection] = {}
+
+    def repository(self, reference: str) -> Repository:
+        parsed = parse_reference(reference)
+        if parsed.host not in self._connections:
+            self._connections[parsed.host] = Connection(parsed.host, self._ca_bundle)
+        return Repository(self._connections[parsed.host], parsed.repository)
+
+    def resolve(self, reference: str) -> str | None:
+        """The digest of `host/repository:tag`, or None if there is no such image."""
+        return self.repository(reference).resolve(parse_reference(reference).version)
+
+    def image(self, reference: str) -> RemoteImage | None:
+        """An image's digest, layer sizes and labels, read without pulling it."""
+        return self.repository(reference).image(parse_reference(reference).version)

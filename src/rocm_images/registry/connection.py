@@ -1,0 +1,100 @@
+"""Authenticated requests to one registry."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from requests.utils import parse_header_links
+
+from rocm_images.common import retry
+from rocm_images.common.errors import UnavailableError
+from rocm_images.registry.auth import Authenticator, Scopes
+from rocm_images.registry.http import Http, Reply, Request, origin, shown
+from rocm_images.registry.reference import DOCKER_HUB, is_loopback
+
+
+def _errors(reply: Reply) -> list[dict[str, Any]]:
+    errors = reply.json().get("errors")
+    return [e for e in errors if isinstance(e, dict)] if isinstance(errors, list) else []
+
+
+def _met_another_writer(reply: Reply) -> bool:
+    """The CNCF registry empties a blob's link before it rewrites it.
+
+    A manifest that arrives in between gets both codes. A wrong digest or a missing blob gets one.
+    """
+    codes = [error.get("code") for error in _errors(reply)] if reply.status == 400 else []
+    return "DIGEST_INVALID" in codes and "MANIFEST_BLOB_UNKNOWN" in codes
+
+
+def _own_words(reply: Reply, authorization: str | None) -> str:
+    if not (errors := _errors(reply)):
+        return ""
+    words = f" ({errors[0].get('code')}: {errors[0].get('message')})"
+    return (words.replace(authorization.split()[-1], "***") if authorization else words)[:300]
+
+
+class Connection:
+    def __init__(self, host: str, ca_bundle: Path | None = None) -> None:
+        self.host = host
+        self._http = Http(host, ca_bundle)
+        self._authenticator = Authenticator(host, self._http)
+        address = "registry-1.docker.io" if host == DOCKER_HUB else host
+        self._base = f"{'http' if is_loopback(host) else 'https'}://{address}"
+        self._may_want_tls = is_loopback(host)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        scopes: Scopes,
+        expect: Collection[int],
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> Reply:
+        """`path` may be a URL that the registry gave. A status outside `expect` is an error."""
+
+        def send() -> tuple[Reply, str | None]:
+            url = urljoin(self._base, path)
+            own = origin(url) == origin(self._base)
+            authorization = self._authenticator.authorization(scopes) if own else None
+            request = Request(method, url, headers or {}, body, authorization)
+            reply = retry.repeat_while(_met_another_writer, lambda: self._http.send(request))
+            return reply, authorization
+
+        may_want_tls = self._may_want_tls
+        reply, authorization = send()
+        if may_want_tls and reply.status == 400:
+            # This is how a TLS port answers plain HTTP.
+            self._base = self._base.replace("http:", "https:", 1)
+            reply, authorization = send()
+        self._may_want_tls = False
+        if reply.status == 401 and origin(reply.url) == origin(self._base):
+            self._authenticator.challenged(reply.headers.get("WWW-Authenticate", ""), scopes)
+            reply, authorization = send()
+        if reply.status in expect:
+            return reply
+        what = f"{method} {urlsplit(path).path}{_own_words(reply, authorization)}"
+        if reply.status in (401, 403):
+            raise self._authenticator.refusal(what)
+        raise UnavailableError(
+            f"{self.host} answered HTTP {reply.status} to {what}",
+            "Check that the repository exists, and that its rules allow this.",
+        )
+
+    def pages(self, first: Reply, scopes: Scopes) -> Iterator[Reply]:
+        """`first`, and each page that follows it."""
+        reply, seen = first, {first.url}
+        while True:
+            yield reply
+            links = parse_header_links(reply.headers.get("Link", ""))
+            following = [link["url"] for link in links if link.get("rel") == "next"]
+            if not following:
+                return
+            url = urljoin(reply.url, following[0])
+            if url in seen or origin(url) != origin(first.url):
+                problem = f"the next page of {shown(first.url)} repeats, or is on another host"
+                raise UnavailableError(problem, "Check the registry's external address.")
+            seen.add(url)
+            reply = self.request("GET", url, scopes, [200])

@@ -1,0 +1,173 @@
+"""HTTP for registries and token services: TLS, redirects, size limits and retries."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import requests
+
+from rocm_images.common import retry
+from rocm_images.common.errors import InputError, UnavailableError
+from rocm_images.registry.reference import is_loopback
+
+MAX_BYTES = 32 * 1024 * 1024
+
+_CONNECT_SECONDS = 4
+_FIRST_READ_SECONDS = 8
+_READ_SECONDS = 60
+_DOWN_SECONDS = 10
+_MAX_REDIRECTS = 5
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = field(default=None, repr=False)
+    authorization: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Reply:
+    url: str = field(repr=False)
+    status: int
+    headers: Mapping[str, str]
+    body: bytes = field(repr=False)
+
+    def json(self) -> dict[str, Any]:
+        """Empty unless the body is a JSON object."""
+        try:
+            parsed = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return parsed if isinstance(parsed, dict) else {}
+
+
+def origin(url: str) -> str:
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2].lower()
+    return f"{parts.scheme}://{host.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+def shown(url: str) -> str:
+    """Without the query, which can hold a signature."""
+    return origin(url) + urlsplit(url).path
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason. The outer ones quote the whole URL."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return re.sub(r"\?\S+", "", getattr(error, "strerror", None) or str(error))[:200]
+
+
+class Http:
+    """Serves one registry. Plain HTTP is only ever used from loopback to loopback."""
+
+    def __init__(self, host: str, ca_bundle: Path | None) -> None:
+        self._local = is_loopback(host)
+        self._verify = str(ca_bundle) if ca_bundle else True
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = "vllm-rocm-images"
+        # A proxy cannot reach this machine's loopback.
+        self._session.trust_env = not self._local
+        self._answered = False
+        self._down: tuple[float, UnavailableError] | None = None
+
+    def send(self, request: Request) -> Reply:
+        # Otherwise each of many images would wait out the same outage.
+        if self._down and time.monotonic() < self._down[0]:
+            raise self._down[1]
+        try:
+            return retry.with_retries(lambda: self._follow(request))
+        except retry.TransientError as fault:
+            wait = f" It asks for a pause of {fault.retry_after:.0f} s." * bool(fault.retry_after)
+            error = UnavailableError(
+                f"the registry is unavailable: {request.method} {shown(request.url)}: {fault}",
+                f"Check its address and that it is up, then run the same command again.{wait}",
+            )
+            if fault.unreached:
+                self._down = time.monotonic() + _DOWN_SECONDS, error
+            raise error from None
+
+    def _follow(self, request: Request) -> Reply:
+        url = request.url
+        for _ in range(_MAX_REDIRECTS + 1):
+            same_origin = origin(url) == origin(request.url)
+            reply = self._exchange(request, url, request.authorization if same_origin else None)
+            if reply.status in retry.TRANSIENT_STATUSES:
+                pause = retry.retry_after_seconds(reply.headers.get("Retry-After", ""))
+                raise retry.TransientError(f"HTTP {reply.status}", pause)
+            if reply.status not in _REDIRECTS or "Location" not in reply.headers:
+                return reply
+            url = urljoin(url, reply.headers["Location"])
+            # The body of a request for a token holds a credential.
+            if request.method == "POST" and request.body and origin(url) != origin(request.url):
+                return reply
+        raise UnavailableError(f"{shown(request.url)} redirects in a loop", "Check the registry.")
+
+    def _check_scheme(self, url: str) -> None:
+        parts = urlsplit(url)
+        local = parts.scheme == "http" and self._local and is_loopback(parts.netloc)
+        if parts.scheme != "https" and not local:
+            raise UnavailableError(
+                f"the registry points to {shown(url)}, which is not HTTPS",
+                "Plain HTTP is only for loopback. Check the registry's external address.",
+            )
+
+    def _exchange(self, request: Request, url: str, authorization: str | None) -> Reply:
+        self._check_scheme(url)
+
+        # Given as `auth`, since requests lets ~/.netrc replace a plain header.
+        def authorize(prepared: requests.PreparedRequest) -> requests.PreparedRequest:
+            if authorization:
+                prepared.headers["Authorization"] = authorization
+            return prepared
+
+        try:
+            with self._session.request(
+                request.method,
+                url,
+                headers=dict(request.headers),
+                data=request.body,
+                auth=authorize,
+                verify=self._verify,
+                timeout=(
+                    _CONNECT_SECONDS,
+                    _READ_SECONDS if self._answered else _FIRST_READ_SECONDS,
+                ),
+                allow_redirects=False,
+                stream=True,
+            ) as response:
+                self._answered = True
+                return Reply(url, response.status_code, response.headers, _read(response))
+        except requests.exceptions.SSLError as error:
+            if "EOF" in _cause(error):
+                raise retry.TransientError(_cause(error), unreached=not self._answered) from None
+            raise UnavailableError(
+                f"no trusted connection to {origin(url)}: {_cause(error)}",
+                "If a private CA signed its certificate, pass that with --ca-bundle.",
+            ) from None
+        except ValueError:
+            # The error's own text would quote the header or URL.
+            problem = f"the address or credentials for {origin(url)} are malformed"
+            raise InputError(problem, "Check the address, and run 'docker login'.") from None
+        except requests.RequestException as error:
+            raise retry.TransientError(_cause(error), unreached=not self._answered) from None
+
+
+def _read(response: requests.Response) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_content(256 * 1024):
+        body += chunk
+        if len(body) > MAX_BYTES:
+            problem = f"{shown(response.url)} is larger than the limit of {MAX_BYTES >> 20} MiB"
+            raise UnavailableError(problem, "Check that the reference names an image.")
+    return bytes(body)

@@ -1,0 +1,91 @@
+"""Adds files, environment and labels to an image in a registry, without reading its layers."""
+
+import gzip
+import io
+import json
+import tarfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from rocm_images.patchfile.changes import PatchedFile
+from rocm_images.registry.client import Repository
+from rocm_images.registry.manifests import DOCKER_MANIFEST, Manifest, digest_of
+
+_OCI_LAYER = "application/vnd.oci.image.layer.v1.tar+gzip"
+_DOCKER_LAYER = "application/vnd.docker.image.rootfs.diff.tar.gzip"
+_WHITEOUT = ".wh."
+
+
+@dataclass(frozen=True)
+class Addition:
+    files: Mapping[str, PatchedFile | None]
+    """By path below /. None deletes."""
+    environment: Mapping[str, str]
+    labels: Mapping[str, str]
+    time: int
+    """Of every file, in seconds since 1970."""
+
+
+def _entries(files: Mapping[str, PatchedFile | None]) -> dict[PurePosixPath, PatchedFile | None]:
+    """What the archive holds. Here None is a folder."""
+    written = {PurePosixPath(path): file for path, file in files.items() if file}
+    folders = {folder for path in written for folder in path.parents}
+    for path in (PurePosixPath(path) for path, file in files.items() if not file):
+        # A folder that takes a file's place hides it already, and so does the reverse.
+        if path not in folders and not any(folder in written for folder in path.parents):
+            written[path.with_name(_WHITEOUT + path.name)] = PatchedFile(b"")
+    return {**dict.fromkeys(folder for path in written for folder in path.parents[:-1]), **written}
+
+
+def layer_archive(files: Mapping[str, PatchedFile | None], time: int) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
+        for path, file in sorted(_entries(files).items()):
+            member = tarfile.TarInfo(str(path))
+            member.mtime, member.mode = time, 0o644 if file and not file.executable else 0o755
+            member.type = tarfile.REGTYPE if file else tarfile.DIRTYPE
+            member.size = len(file.content) if file else 0
+            archive.addfile(member, io.BytesIO(file.content) if file else None)
+    return buffer.getvalue()
+
+
+def _compressed(content: bytes) -> bytes:
+    # Unlike gzip.compress, this writes the same header in every Python version.
+    buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0) as stream:
+        stream.write(content)
+    return buffer.getvalue()
+
+
+def _run_settings(before: Mapping[str, Any], addition: Addition) -> dict[str, Any]:
+    environment = dict(entry.partition("=")[::2] for entry in before.get("Env") or ())
+    environment |= sorted(addition.environment.items())
+    return {
+        **before,
+        "Env": [f"{name}={value}" for name, value in environment.items()],
+        "Labels": {**(before.get("Labels") or {}), **addition.labels},
+    }
+
+
+def add_to_image(repository: Repository, digest: str, addition: Addition, tag: str) -> None:
+    base = repository.image(digest)
+    if base is None or (stored := base.manifest.fields.config) is None:
+        raise repository.lacks(digest)
+    config, layers = json.loads(repository.blob(stored)), list(base.manifest.layers)
+    config["config"] = _run_settings(config.get("config") or {}, addition)
+    if addition.files:
+        archive = layer_archive(addition.files, addition.time)
+        media_type = _DOCKER_LAYER if base.manifest.media_type == DOCKER_MANIFEST else _OCI_LAYER
+        layers.append(repository.put_blob(_compressed(archive), media_type))
+        config["rootfs"]["diff_ids"].append(digest_of(archive))
+        if config.get("history"):
+            config["history"].append({"created": config.get("created"), "created_by": "backports"})
+    content = json.dumps(config, separators=(",", ":"), sort_keys=True).encode()
+    manifest = Manifest.of(
+        base.manifest.media_type,
+        config=repository.put_blob(content, stored.media_type).to_json(),
+        layers=[layer.to_json() for layer in layers],
+    )
+    repository.put_manifest(manifest, tag)

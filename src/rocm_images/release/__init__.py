@@ -1,0 +1,1 @@
+"""Takes images through build, inspect, smoke and publish."""

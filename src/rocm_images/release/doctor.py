@@ -1,0 +1,122 @@
+"""Looks at everything that a release needs from this machine, and changes nothing."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from packaging.version import Version
+
+from rocm_images.common import process
+from rocm_images.common.errors import InputError, RocmImagesError, UnavailableError
+from rocm_images.engine.bake import buildx_version
+from rocm_images.engine.docker_engine import engine_errors
+from rocm_images.gpu.model import product_name
+from rocm_images.gpu.sysfs import find_gpus
+from rocm_images.plan.planner import make_plan
+from rocm_images.smoke.host import why_untestable
+from rocm_images.smoke.scenario_files import load_scenarios
+from rocm_images.store.workspace import Workspace
+
+_LEAST_ENGINE = 25
+_GIB = 1024**3
+_COMFORTABLE_DISK = 40 * _GIB
+_COMFORTABLE_MEMORY = 8 * _GIB
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    hint: str = ""
+    error: RocmImagesError | None = None
+
+
+def _matrix(workspace: Workspace) -> Finding:
+    images = make_plan(workspace.project).images
+    load_scenarios(workspace.project)
+    if stale := [image.id for image in images if image.lock_is_stale]:
+        raise InputError(f"the lock of {stale[0]} is stale", "Run 'rocm-images lock'.")
+    return Finding("ok", f"{workspace.project.document.source}: {len(images)} images")
+
+
+def _git(_: Workspace) -> Finding:
+    return Finding("ok", process.run(["git", "--version"]).stdout.strip())
+
+
+def _engine(workspace: Workspace) -> Finding:
+    with engine_errors("describe itself"):
+        info = workspace.engine.client.info()
+    version = info["ServerVersion"]
+    detail = f"Docker {version}, {info['NCPU']} cores, {info['MemTotal'] / _GIB:.0f} GiB"
+    if Version(version.partition(".")[0]).major < _LEAST_ENGINE:
+        raise UnavailableError(f"Docker {version} is too old", f"Install {_LEAST_ENGINE} or later.")
+    if info["MemTotal"] < _COMFORTABLE_MEMORY:
+        return Finding("warning", detail, "A compile or a test server may run out of memory.")
+    if "containerd" not in str(info.get("DriverStatus")):
+        hint = "Turn on the containerd image store, which keeps digests and zstd layers as built."
+        return Finding("warning", detail, hint)
+    return Finding("ok", detail)
+
+
+def _builder(workspace: Workspace) -> Finding:
+    version, name = " ".join(buildx_version().split()[1:2]), workspace.settings.builder
+    if name and process.run(["docker", "buildx", "inspect", name], timeout=60).returncode:
+        raise UnavailableError(f"the builder '{name}' does not answer", "See 'docker buildx ls'.")
+    return Finding("ok", f"buildx {version}, builder {name or 'default'}")
+
+
+def _registry(workspace: Workspace) -> Finding:
+    if not workspace.settings.registry:
+        return Finding("ok", "none is set, so images are tagged in the local engine")
+    workspace.store.staged("doctor")
+    workspace.store.released("doctor")
+    return Finding("ok", f"{workspace.store.releases} and {workspace.store.staging} can be read")
+
+
+def _gpu(workspace: Workspace) -> Finding:
+    gpus = find_gpus(workspace.settings.sysfs)
+    if not gpus:
+        return Finding("warning", "no AMD GPU", "ROCm images can be built here, but not tested.")
+    detail = ", ".join(f"{gpu.gfx} ({product_name(gpu)})" for gpu in gpus)
+    reasons = filter(None, (why_untestable(workspace, gpu.gfx) for gpu in gpus))
+    hint = "; ".join(dict.fromkeys(reasons))
+    return Finding("warning" if hint else "ok", detail, hint)
+
+
+def _existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
+def _disk(workspace: Workspace) -> Finding:
+    for folder in (workspace.settings.cache, workspace.settings.state):
+        if not os.access(_existing(folder), os.W_OK) or not _existing(folder).is_dir():
+            raise UnavailableError(f"{folder} cannot be written", "Choose --cache and --state.")
+    free = shutil.disk_usage(_existing(workspace.settings.cache)).free
+    detail = f"{free / _GIB:.0f} GiB free for {workspace.settings.cache}"
+    if free < _COMFORTABLE_DISK:
+        return Finding("warning", detail, "One ROCm image takes about 40 GB to build.")
+    return Finding("ok", detail)
+
+
+_CHECKS: dict[str, Callable[[Workspace], Finding]] = {
+    "matrix": _matrix,
+    "git": _git,
+    "engine": _engine,
+    "builder": _builder,
+    "registry": _registry,
+    "gpu": _gpu,
+    "disk": _disk,
+}
+
+
+def examine(workspace: Workspace) -> Iterator[tuple[str, Finding]]:
+    yield "python", Finding("ok", sys.version.split()[0])
+    for name, check in _CHECKS.items():
+        try:
+            yield name, check(workspace)
+        except RocmImagesError as error:
+            yield name, Finding("failed", error.message, error.hint, error)

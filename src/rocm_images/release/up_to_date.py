@@ -1,0 +1,45 @@
+"""Finds, for many images at once, those that a release would leave as they are.
+
+It publishes through a store that cannot be written. So what it reads can spare an image the
+stages, but never leads to a tag.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from rocm_images.common.errors import RocmImagesError
+from rocm_images.common.parallel import read_side_by_side
+from rocm_images.common.progress import Silent
+from rocm_images.plan.image import Candidate
+from rocm_images.publish.promotion import Publication, publish, published_digest
+from rocm_images.store.read_only import WouldWriteError, read_only
+from rocm_images.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class UpToDate:
+    digest: str
+    publication: Publication
+
+
+def _check(view: Workspace, image: Candidate) -> UpToDate | None:
+    # The stages meet the same error again, and report it.
+    with suppress(WouldWriteError, RocmImagesError, OSError):
+        if digest := published_digest(view, image):
+            return UpToDate(digest, publish(view, image, digest, Silent()))
+    return None
+
+
+def find_up_to_date(workspace: Workspace, images: Sequence[Candidate]) -> dict[str, UpToDate]:
+    """By immutable tag."""
+    view = Workspace(workspace.project, workspace.settings)
+    try:
+        view.store = read_only(workspace.store)
+    except RocmImagesError:
+        return {}
+    # The first goes alone, so that the others find the login done.
+    found = [_check(view, image) for image in images[:1]]
+    found += read_side_by_side(partial(_check, view), images[1:])
+    return {image.tag: state for image, state in zip(images, found, strict=True) if state}

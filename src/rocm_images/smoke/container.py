@@ -1,0 +1,107 @@
+"""Runs one job in a container of the image under test."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from docker.errors import APIError
+from docker.types import LogConfig, Mount
+
+from rocm_images.common.progress import Progress
+from rocm_images.engine.docker_engine import LocalImage, engine_errors
+from rocm_images.engine.installed_vllm import InstalledVllm, find_vllm
+from rocm_images.evidence.labels import CarriedPatch, ImageFacts
+from rocm_images.gpu import access
+from rocm_images.gpu.model import Gpu
+from rocm_images.plan.patch_selection import release_behind
+from rocm_images.plan.project_files import read_folder
+from rocm_images.smoke.follow import RUNNER_COMMAND, follow
+from rocm_images.smoke.job import SERVED_NAME, Job, job_file
+from rocm_images.smoke.judge.patch_coverage import changed_lines
+from rocm_images.smoke.model_cache import model_files
+from rocm_images.smoke.observed import Observed
+from rocm_images.store.workspace import Workspace
+
+_HOME = "/rocm-images"
+_MODEL = f"{_HOME}/model"
+_PORT = 8000
+# The container has no network, only its own loopback.
+OFFLINE = {
+    "HF_HUB_OFFLINE": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An image under test."""
+
+    image: LocalImage
+    vllm: InstalledVllm
+    facts: ImageFacts | None
+
+    @classmethod
+    def of(cls, workspace: Workspace, image: LocalImage) -> "Subject":
+        return cls(image, find_vllm(workspace.engine, image), ImageFacts.from_labels(image.labels))
+
+    @property
+    def release(self) -> str | None:
+        return release_behind(self.vllm.version)
+
+    @property
+    def patches(self) -> tuple[CarriedPatch, ...]:
+        return self.facts.patches if self.facts else ()
+
+
+def _options(job: Job, model: Path, nodes: Sequence[str]) -> dict[str, Any]:
+    return {
+        "environment": {**OFFLINE, **job.setup.environment},
+        "mounts": [
+            Mount(f"{_MODEL}/{name}", str(path), type="bind", read_only=True)
+            for name, path in model_files(model).items()
+        ],
+        "shm_size": "16g",
+        "log_config": LogConfig(type="json-file"),
+        **(access.container_options(nodes) if nodes else {}),
+    }
+
+
+def run_job(
+    workspace: Workspace,
+    subject: Subject,
+    job: Job,
+    model: Path,
+    gpus: Sequence[Gpu],
+    end: float,
+    progress: Progress,
+) -> Observed:
+    """Removing the container afterwards frees the GPUs, whatever state the server is in."""
+    nodes = access.device_nodes(gpus) if gpus else []
+    address = ["--host=127.0.0.1", f"--port={_PORT}", f"--served-model-name={SERVED_NAME}"]
+    runner = read_folder(workspace.project.runner_dir)
+    files = {f"{_HOME}/runner/{name}": content for name, content in runner.items()}
+    files[f"{_HOME}/job.json"] = job_file(
+        job,
+        url=f"http://127.0.0.1:{_PORT}",
+        reference=_MODEL,
+        serve=[_MODEL, *address, *job.setup.flags()],
+        gpus={"gfx": gpus[0].gfx, "count": len(gpus), "devices": nodes} if gpus else None,
+        site_packages=str(PurePosixPath(subject.vllm.package_dir).parent),
+        changed_lines=changed_lines(subject.patches),
+    )
+    command = [subject.vllm.python, *RUNNER_COMMAND, _HOME, f"{_HOME}/job.json"]
+    progress.log(f"vllm serve {job.setup.model} {' '.join(job.setup.flags())}")
+    options = _options(job, model, nodes)
+    with workspace.engine.container(subject.image, command, files, **options) as container:
+
+        def interrupt() -> None:
+            with suppress(APIError):  # It may have ended already.
+                container.kill("SIGTERM")
+
+        with engine_errors(f"follow the test of {subject.image.reference}"):
+            return follow(job, container.logs(stream=True, follow=True), interrupt, end, progress)

@@ -1,0 +1,1 @@
+"""Decides whether the answers were right."""

@@ -1,0 +1,102 @@
+"""Results as JUnit XML and as a Markdown bug report. Model output in them is made inert."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from xml.etree import ElementTree
+
+from rocm_images.common.text import printable, without_credentials
+from rocm_images.evidence.records import ScenarioResult, SmokeRecord
+from rocm_images.smoke.switches import Triage
+
+_NOT_IN_XML = re.compile("[\ufffe\uffff]")
+
+
+def _inert(text: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", printable(without_credentials(text)))
+
+
+def evidence(result: ScenarioResult) -> Iterator[tuple[str, str]]:
+    """The titled blocks of text that explain a failure."""
+    yield "Problems", "\n".join(result.problems)
+    for server in result.details.get("servers", ()):
+        findings = (f"{f['summary']} {f['advice']}" for f in server.get("findings", ()))
+        blocks = {
+            "Causes in the log": "\n".join(findings),
+            "Stacks": server.get("stacks"),
+            "End of the log": server.get("log_tail"),
+        }
+        yield from ((title, text) for title, text in blocks.items() if text)
+
+
+def _test_case(suite: str, result: ScenarioResult) -> ElementTree.Element:
+    case = ElementTree.Element(
+        "testcase", classname=suite, name=_inert(result.name), time=str(result.seconds)
+    )
+    if result.status == "failed":
+        failure = ElementTree.SubElement(case, "failure", message=_inert(result.problems[0]))
+        failure.text = _inert("\n\n".join(f"{title}:\n{text}" for title, text in evidence(result)))
+    elif result.status == "not-tested":
+        # Not `skipped`, which CI systems show as green.
+        ElementTree.SubElement(case, "error", message=_inert(f"not tested: {result.notes[0]}"))
+    if result.notes:
+        ElementTree.SubElement(case, "system-out").text = _inert("\n".join(result.notes))
+    return case
+
+
+def junit(records: Sequence[tuple[str, SmokeRecord]]) -> bytes:
+    """A suite for each record, named after what was tested."""
+    root = ElementTree.Element("testsuites")
+    for subject, record in records:
+        name, results = _inert(f"{subject} on {record.target}"), list(record.scenarios)
+        if all(result.status != record.verdict for result in results):
+            why = (record.reason,)
+            results.append(
+                ScenarioResult(name="gate", status=record.verdict, problems=why, notes=why)
+            )
+        suite = ElementTree.SubElement(
+            root,
+            "testsuite",
+            name=name,
+            tests=str(len(results)),
+            failures=str(sum(result.status == "failed" for result in results)),
+            errors=str(sum(result.status == "not-tested" for result in results)),
+            time=f"{sum(result.seconds for result in results):.1f}",
+        )
+        suite.extend([_test_case(name, result) for result in results])
+    ElementTree.indent(root)
+    content: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return content + b"\n"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{_inert(text)}\n{fence}"
+
+
+def bug_report(
+    facts: Mapping[str, str], record: SmokeRecord, triage: Triage, reproduction: str
+) -> str:
+    """`facts` describe the image."""
+    result = next(result for result in record.scenarios if result.name == triage.scenario)
+    server = next(entry for entry in result.details["servers"] if entry["status"] == "failed")
+    host = {name: value for name, value in record.host.model_dump().items() if value}
+    described = {**facts, "target": record.target, **host}
+    variables = (f"{name}={value}" for name, value in server["environment"].items())
+    served = shlex.join([*variables, "vllm", "serve", server["model"], *server["arguments"]])
+    wrong = (f"> {a['prompt']}\n{a['text']}" for a in server.get("wrong_answers", ())[:3])
+    trials = (f"| `{t.switch}` | {t.outcome} | {t.points_to} |" for t in triage.trials)
+    blocks = [
+        ("Environment", "\n".join(f"{name}: {value}" for name, value in described.items())),
+        ("To reproduce", reproduction),
+        ("The server", served),
+        ("Prompts and answers", "\n\n".join(wrong)),
+        *evidence(result),
+    ]
+    parts = [f"# The scenario {triage.scenario} fails on {record.target}", triage.conclusion]
+    if triage.trials:
+        parts.append(
+            "\n".join(["| Switch | Outcome | A cure points to |", "|---|---|---|", *trials])
+        )
+    parts += (f"## {title}\n\n{_fenced(text)}" for title, text in blocks if text)
+    return "\n\n".join(parts) + "\n"

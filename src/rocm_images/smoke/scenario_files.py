@@ -1,0 +1,44 @@
+"""Reads scenario files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from rocm_images.common.errors import InputError, suggest
+from rocm_images.common.files import read_yaml
+from rocm_images.common.validation import validate
+from rocm_images.plan.project import Project
+from rocm_images.smoke.model_cache import is_folder_name
+from rocm_images.smoke.scenario import Defaults, Scenario
+
+
+def read_scenario(path: Path) -> Scenario:
+    """A model's folder is taken relative to the file."""
+    scenario = validate(Scenario, read_yaml(path))
+    servers = tuple(
+        server.model_copy(update={"model": str(path.parent / Path(server.model).expanduser())})
+        if server.model and is_folder_name(server.model)
+        else server
+        for server in scenario.servers
+    )
+    return scenario.model_copy(update={"servers": servers})
+
+
+def load_scenarios(project: Project) -> dict[str, Scenario]:
+    """Every scenario of the project, or an error with the file, line, key and fix."""
+    return {name: read_scenario(path.absolute()) for name, path in project.scenario_files.items()}
+
+
+def choose_scenarios(project: Project, wanted: Iterable[str]) -> dict[str, Scenario]:
+    """`wanted` holds names of the project's scenarios, and paths of other scenario files."""
+    chosen = {}
+    for entry in wanted:
+        is_path = entry.lower().endswith((".yaml", ".yml")) or "/" in entry
+        path = Path(entry) if is_path else project.scenario_files.get(entry.strip().lower())
+        if path is None:
+            raise InputError(f"unknown scenario {entry!r}", suggest(entry, project.scenario_files))
+        chosen[path.stem.lower()] = read_scenario(path.absolute())
+    return chosen
+
+
+def load_defaults(project: Project) -> Defaults:
+    return validate(Defaults, read_yaml(project.runner_dir / "defaults.yaml"))

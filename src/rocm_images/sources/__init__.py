@@ -1,0 +1,1 @@
+"""Downloads: vLLM's releases, git revisions and package indexes."""

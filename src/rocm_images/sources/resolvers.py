@@ -1,0 +1,153 @@
+"""Resolves Python and conda packages to exact, hashed versions, for the images' platform."""
+
+import asyncio
+import os
+import sys
+import tempfile
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rocm_images.common import process
+from rocm_images.common.errors import CheckFailedError, UnavailableError
+from rocm_images.common.files import write_file
+from rocm_images.common.progress import Progress
+from rocm_images.common.settings import Settings
+from rocm_images.plan.lockfile import LockedPackage
+from rocm_images.plan.project import Files
+
+OVERRIDES = "overrides.in"
+
+_GLIBC = "2.40"  # Debian 13 has 2.41; this is the newest that uv has a platform name for.
+_PLATFORM = f"x86_64-manylinux_{_GLIBC.replace('.', '_')}"
+
+
+def _locked(entry: Mapping[str, Any]) -> LockedPackage:
+    files = [*entry.get("wheels", ()), *filter(None, [entry.get("sdist")])]
+    hashes = sorted({file.get("hashes", {}).get("sha256", "") for file in files})
+    if not all(hashes) or not hashes:
+        raise CheckFailedError(f"{entry['name']} has no hash on its index, so it cannot be locked")
+    return LockedPackage(version=str(entry["version"]), sha256=tuple(hashes))
+
+
+@dataclass(frozen=True)
+class _Uv:
+    settings: Settings
+    python: str
+    index: str | None
+    folder: Path
+
+    def compile(self, *arguments: str) -> None:
+        """No time limit: it may have to download gigabytes, and uv gives up on a silent server."""
+        from uv import find_uv_bin
+
+        environment = {"UV_HTTP_TIMEOUT": "300", "UV_PYTHON_DOWNLOADS": "never"}
+        if self.index:
+            environment["UV_DEFAULT_INDEX"] = self.index
+        if self.settings.ca_bundle:
+            environment["SSL_CERT_FILE"] = str(self.settings.ca_bundle)
+        command = [find_uv_bin(), "pip", "compile", "--quiet", "--no-config"]
+        command += ["--python", sys.executable, "--cache-dir", str(self.settings.cache / "uv")]
+        command += ["--python-version", self.python, "--python-platform", _PLATFORM]
+        done = process.run([*command, *arguments], cwd=self.folder, environment=environment)
+        if done.returncode and "No solution found" in done.stderr:
+            hint = "Check the stack's versions and packages against the index."
+            raise CheckFailedError("these packages cannot be installed together", hint, done.stderr)
+        if done.returncode:
+            hint = "Check the network, or name a mirror with --pypi-index or --rocm-index."
+            raise UnavailableError("the package index cannot be read", hint, done.stderr)
+
+    def pins(self, excluded: Sequence[str], preferred: Mapping[str, str]) -> list[str]:
+        """A line for each package that image.txt leads to."""
+        (self.folder / "excluded.in").write_text("\n".join(excluded))
+        (self.folder / OVERRIDES).touch()
+        # uv keeps the versions that it finds in its output file.
+        output = self.folder / "pins.txt"
+        output.write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
+        options = ["--excludes=excluded.in", f"--overrides={OVERRIDES}", "--output-file=pins.txt"]
+        self.compile("image.txt", "--no-header", "--no-annotate", *options)
+        return output.read_text().splitlines()
+
+    def hashed(self, pins: Sequence[str]) -> dict[str, LockedPackage]:
+        """Lists only the files that suit the platform, which keeps a lock short."""
+        output = self.folder / "pylock.toml"
+        output.unlink(missing_ok=True)
+        (self.folder / "unhashed.in").write_text("\n".join(pins))
+        self.compile("unhashed.in", "--no-deps", f"--output-file={output.name}")
+        entries = tomllib.loads(output.read_text()).get("packages", ())
+        return {entry["name"]: _locked(entry) for entry in entries}
+
+
+def resolve_python(
+    settings: Settings,
+    files: Files,
+    *,
+    python: str,
+    index: str | None,
+    excluded: Sequence[str] = (),
+    preferred: Mapping[str, str] | None = None,
+    known: Mapping[str, LockedPackage] | None = None,
+    progress: Progress | None = None,
+) -> dict[str, LockedPackage]:
+    """Resolves image.txt among `files`, under the overrides in OVERRIDES if that is there too.
+
+    `preferred` versions are kept wherever they fit, and `known` versions keep their hashes. With
+    `progress`, packages are hashed one at a time, since that can mean downloading each.
+    """
+    known_pins = {f"{name}=={package.version}": name for name, package in (known or {}).items()}
+    with tempfile.TemporaryDirectory(prefix="rocm-images-lock-") as folder:
+        for path, content in files.items():
+            write_file(Path(folder, path), content)
+        uv = _Uv(settings, python, index, Path(folder))
+        pins = uv.pins(excluded, preferred or {})
+        kept = {known_pins[pin] for pin in pins if pin in known_pins}
+        packages = {name: package for name, package in (known or {}).items() if name in kept}
+        new = [pin for pin in pins if pin not in known_pins]
+        if progress:
+            for number, pin in enumerate(new, 1):
+                progress.status(f"hashing {pin} ({number} of {len(new)})")
+                packages |= uv.hashed([pin])
+        elif new:
+            packages |= uv.hashed(new)
+    return dict(sorted(packages.items()))
+
+
+def resolve_conda(settings: Settings, specs: Sequence[str]) -> dict[str, LockedPackage]:
+    import rattler
+    from rattler.exceptions import GatewayError, SolverError
+
+    if settings.ca_bundle:
+        os.environ["SSL_CERT_FILE"] = str(settings.ca_bundle)
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in {"__unix": "0", "__linux": "5.10", "__glibc": _GLIBC}.items()
+    ]
+    solving = rattler.solve(
+        [settings.conda_channel or "conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=settings.cache / "conda"),
+        platforms=["linux-64", "noarch"],
+        virtual_packages=system,
+    )
+    try:
+        records = asyncio.run(solving)
+    except SolverError as error:
+        hint = "Check the stack's 'conda' and 'python'."
+        raise CheckFailedError(
+            "these conda packages cannot be installed", hint, str(error)
+        ) from error
+    except GatewayError as error:
+        hint = "Check the network, or name a mirror with --conda-channel."
+        raise UnavailableError("conda-forge cannot be read", hint, str(error)) from error
+    return {
+        record.name.normalized: LockedPackage(
+            version=str(record.version),
+            build=str(record.build),
+            sha256=((record.sha256 or b"").hex(),),
+        )
+        for record in sorted(records, key=lambda record: record.name.normalized)
+    }

@@ -1,1 +1,0 @@
-"""Build, inspect, smoke and publish, each for one image."""

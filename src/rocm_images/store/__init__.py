@@ -1,0 +1,1 @@
+"""Where staged and published images and their records are kept."""

@@ -1,0 +1,113 @@
+"""Staging and release tags in the local engine, for use without a registry."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from rocm_images.common.files import write_atomically
+from rocm_images.common.hashing import fingerprint
+from rocm_images.engine.docker_engine import Engine, engine_errors
+from rocm_images.evidence import attachments
+from rocm_images.evidence.attachments import Attached, Document
+from rocm_images.evidence.records import Record, dump_record, parse_record
+from rocm_images.plan.tags import LOCAL_REPOSITORY
+from rocm_images.store.protocol import StoredImage
+
+_ENTRY_SUFFIX = ".entry"
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+class LocalStore:
+    """An image's id stands for its digest. Evidence and notes live in the state folder."""
+
+    def __init__(self, engine: Engine, state: Path, repository: str = LOCAL_REPOSITORY) -> None:
+        self.engine = engine
+        self.releases = repository
+        self.staging = f"{repository}-staging"
+        self._folder = state / "local" / quote(repository, safe="")
+
+    def _id(self, reference: str) -> str | None:
+        image = self.engine.find(reference)
+        return image.id if image else None
+
+    def _evidence(self, digest: str) -> Path:
+        return self._folder / "evidence" / quote(digest.replace(":", "-"), safe="")
+
+    def _note(self, name: str) -> Path:
+        return self._folder / "notes" / f"{quote(name, safe='')}.json"
+
+    def staged(self, tag: str) -> str | None:
+        return self._id(f"{self.staging}:{tag}")
+
+    def staged_reference(self, digest: str) -> str:
+        return digest
+
+    def released(self, tag: str) -> str | None:
+        return self._id(f"{self.releases}:{tag}")
+
+    def release_tags(self) -> list[str]:
+        with engine_errors(f"list the tags of {self.releases}"):
+            images = self.engine.client.api.images(self.releases)
+        names = (name.rpartition(":") for image in images for name in image["RepoTags"] or ())
+        return sorted({tag for repository, _, tag in names if repository == self.releases})
+
+    def describe(self, digest: str, *, staged: bool = False) -> StoredImage | None:
+        image = self.engine.find(digest)
+        return StoredImage(image.labels, image.attributes["Size"]) if image else None
+
+    def promote(self, digest: str) -> None:
+        """An engine keeps one copy of an image for all repositories."""
+
+    def release(self, digest: str, tag: str) -> None:
+        self.engine.tag(digest, self.releases, tag)
+
+    def attached(self, digest: str) -> list[Attached]:
+        return [
+            Attached(str(path.with_suffix(".json")), **attachments.parse_note(content, str(path)))
+            for path in sorted(self._evidence(digest).glob(f"*{_ENTRY_SUFFIX}"))
+            if (content := _content(path))
+        ]
+
+    def attach(self, digest: str, documents: Sequence[Document]) -> None:
+        for document in documents:
+            name = f"{document.name}-{fingerprint(document.annotations)[:12]}.json"
+            path = self._evidence(digest) / name
+            entry = {"media_type": document.media_type, "annotations": document.annotations}
+            write_atomically(path, document.content)
+            write_atomically(path.with_suffix(_ENTRY_SUFFIX), attachments.dump_note(entry))
+
+    def read(self, attached: Attached) -> bytes:
+        return Path(attached.address).read_bytes()
+
+    def load_withdrawal(self, digest: str) -> bytes | None:
+        return _content(self._evidence(digest) / "withdrawal.json")
+
+    def save_withdrawal(self, digest: str, document: Document) -> None:
+        write_atomically(self._evidence(digest) / "withdrawal.json", document.content)
+
+    def load_record(self, digest: str, name: str) -> Record | None:
+        if content := _content(path := self._evidence(digest) / f"{name}.json"):
+            return parse_record(content, str(path))
+        found = attachments.latest(self.attached(digest)).get(name)
+        return parse_record(self.read(found), found.address) if found else None
+
+    def save_record(self, record: Record) -> None:
+        """The workspace keeps each latest record in the state folder itself."""
+        if attachments.is_failed_run(record):
+            path = self._evidence(record.digest) / f"{attachments.failure_name(record.name)}.json"
+            write_atomically(path, dump_record(record))
+
+    def load_note(self, name: str) -> dict[str, Any] | None:
+        content = _content(self._note(name))
+        return attachments.parse_note(content, str(self._note(name))) if content else None
+
+    def save_note(self, name: str, data: Mapping[str, Any]) -> None:
+        write_atomically(self._note(name), attachments.dump_note(data))
+
+    def note_names(self, prefix: str) -> list[str]:
+        names = (unquote(path.stem) for path in (self._folder / "notes").glob("*.json"))
+        return sorted(name for name in names if name.startswith(prefix))

@@ -1,0 +1,119 @@
+"""Staging, evidence and release tags in a registry."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rocm_images.common.errors import InputError
+from rocm_images.common.settings import Settings
+from rocm_images.evidence import attachments
+from rocm_images.evidence.attachments import Attached, Document
+from rocm_images.evidence.records import Record, parse_record
+from rocm_images.registry.artifacts import Referrers, digest_tag, get_document, put_document
+from rocm_images.registry.client import Client
+from rocm_images.registry.layering import Addition, add_to_image
+from rocm_images.registry.reference import parse_reference
+from rocm_images.store.protocol import StoredImage
+
+_NOTE_PREFIX = "note."
+# The time of a note says nothing, and a fixed one gives equal notes one manifest.
+_NOTE_TIME = datetime.fromtimestamp(0, UTC)
+
+
+class RegistryStore:
+    """`HOST/REPO` holds what users pull, and `HOST/REPO-staging` everything else."""
+
+    def __init__(self, client: Client, repository: str) -> None:
+        reference = parse_reference(repository)
+        if reference.tag or reference.digest:
+            problem = f"{repository!r} names an image, not a repository"
+            raise InputError(problem, f"Write it as '{reference.name}'.")
+        self.client = client
+        self.releases = repository
+        self.staging = f"{repository}-staging"
+        self._releases = client.repository(self.releases)
+        self._staging = client.repository(self.staging)
+        self._referrers = Referrers(self._releases)
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> "RegistryStore":
+        if not settings.registry:
+            raise InputError("no registry is set", "Pass --registry HOST/REPO.")
+        return cls(Client(settings.ca_bundle), settings.registry)
+
+    def staged(self, tag: str) -> str | None:
+        return self._staging.resolve(tag)
+
+    def stage_addition(self, digest: str, addition: Addition, tag: str) -> None:
+        add_to_image(self._staging, digest, addition, tag)
+
+    def staged_reference(self, digest: str) -> str:
+        cleaned_up = not self._staging.resolve(digest) and self._releases.resolve(digest)
+        return f"{self.releases if cleaned_up else self.staging}@{digest}"
+
+    def released(self, tag: str) -> str | None:
+        return self._releases.resolve(tag)
+
+    def release_tags(self) -> list[str]:
+        return [tag for tag in self._releases.tags() if not tag.startswith("sha256-")]
+
+    def describe(self, digest: str, *, staged: bool = False) -> StoredImage | None:
+        image = (self._staging if staged else self._releases).image(digest)
+        return StoredImage(image.labels, sum(image.layer_sizes)) if image else None
+
+    def promote(self, digest: str) -> None:
+        # A registry takes a manifest only once it has all that the manifest names.
+        if not self._releases.resolve(digest):
+            self._releases.copy_from(self._staging, digest)
+
+    def release(self, digest: str, tag: str) -> None:
+        self._releases.put_manifest(self._releases.required_manifest(digest), tag)
+
+    def attached(self, digest: str) -> list[Attached]:
+        return [
+            Attached(entry.digest, entry.artifact_type or "", entry.annotations or {})
+            for entry in self._referrers.of(digest)
+        ]
+
+    def attach(self, digest: str, documents: Sequence[Document]) -> None:
+        self._referrers.attach(digest, documents)
+
+    def read(self, attached: Attached) -> bytes:
+        content = get_document(self._releases, attached.address)
+        if content is None:
+            raise self._releases.lacks(attached.address)
+        return content
+
+    def load_withdrawal(self, digest: str) -> bytes | None:
+        return get_document(self._releases, digest_tag(digest, attachments.WITHDRAWAL))
+
+    def save_withdrawal(self, digest: str, document: Document) -> None:
+        put_document(self._releases, digest_tag(digest, attachments.WITHDRAWAL), document)
+
+    def load_record(self, digest: str, name: str) -> Record | None:
+        tag = digest_tag(digest, name)
+        if content := get_document(self._staging, tag):
+            return parse_record(content, f"{self.staging}:{tag}")
+        if found := attachments.latest(self.attached(digest)).get(name):
+            return parse_record(self.read(found), f"{self.releases}@{found.address}")
+        return None
+
+    def save_record(self, record: Record) -> None:
+        names = [attachments.failure_name(record.name)] if attachments.is_failed_run(record) else []
+        for name in [*names, record.name]:
+            tag = digest_tag(record.digest, name)
+            put_document(self._staging, tag, attachments.record_document(record))
+
+    def load_note(self, name: str) -> dict[str, Any] | None:
+        tag = _NOTE_PREFIX + name
+        content = get_document(self._staging, tag)
+        return attachments.parse_note(content, f"{self.staging}:{tag}") if content else None
+
+    def save_note(self, name: str, data: Mapping[str, Any]) -> None:
+        content = attachments.dump_note(data)
+        note = Document("note", attachments.media_type("note"), content, _NOTE_TIME)
+        put_document(self._staging, _NOTE_PREFIX + name, note)
+
+    def note_names(self, prefix: str) -> list[str]:
+        tags = (tag for tag in self._staging.tags() if tag.startswith(_NOTE_PREFIX + prefix))
+        return [tag.removeprefix(_NOTE_PREFIX) for tag in tags]

@@ -1,0 +1,70 @@
+"""Where staged images, their records and release tags live: a registry or the local engine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from rocm_images.evidence.attachments import Attached, Document
+from rocm_images.evidence.records import Record
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    labels: Mapping[str, str]
+    size: int
+    """Of all layers in bytes: compressed in a registry, and as it counts them in an engine."""
+
+
+class Store(Protocol):
+    @property
+    def staging(self) -> str:
+        """The repository that holds images before they are tested."""
+
+    @property
+    def releases(self) -> str:
+        """The repository that users pull from."""
+
+    def staged(self, tag: str) -> str | None:
+        """The digest under a staging tag."""
+
+    def staged_reference(self, digest: str) -> str:
+        """The name by which an engine can run a staged digest, or a published one."""
+
+    def released(self, tag: str) -> str | None:
+        """The digest under a release tag."""
+
+    def release_tags(self) -> list[str]:
+        """Immutable tags and aliases, without the tags that hold evidence."""
+
+    def describe(self, digest: str, *, staged: bool = False) -> StoredImage | None:
+        """A promoted image, or a staged one."""
+
+    def promote(self, digest: str) -> None:
+        """Makes a staged digest complete in the release repository, with no tag."""
+
+    def release(self, digest: str, tag: str) -> None:
+        """Points a release tag at a promoted digest. Only publish and rollback call this."""
+
+    def attached(self, digest: str) -> list[Attached]:
+        """The evidence of a promoted digest."""
+
+    def attach(self, digest: str, documents: Sequence[Document]) -> None: ...
+
+    def read(self, attached: Attached) -> bytes: ...
+
+    def load_withdrawal(self, digest: str) -> bytes | None:
+        """Kept apart from the evidence, where no publisher's write can displace it."""
+
+    def save_withdrawal(self, digest: str, document: Document) -> None: ...
+
+    def load_record(self, digest: str, name: str) -> Record | None:
+        """The record that was saved beside a staged image, else the one in its evidence."""
+
+    def save_record(self, record: Record) -> None: ...
+
+    def load_note(self, name: str) -> dict[str, Any] | None: ...
+
+    def save_note(self, name: str, data: Mapping[str, Any]) -> None:
+        """Keeps a little JSON in staging. `name` is up to 120 of the characters of a tag."""
+
+    def note_names(self, prefix: str) -> list[str]: ...

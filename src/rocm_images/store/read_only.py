@@ -1,0 +1,32 @@
+"""A view of a store through which nothing can be changed."""
+
+from typing import Any, cast
+
+from rocm_images.store.protocol import Store
+
+# What is not listed is refused, so a method that is added to Store later cannot slip through.
+_READS = frozenset(
+    {
+        *("staging", "staged", "load_record"),
+        *("releases", "released", "release_tags", "describe"),
+        *("attached", "read", "load_withdrawal"),
+    }
+)
+
+
+class WouldWriteError(Exception):
+    pass
+
+
+class _View:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _READS:
+            raise WouldWriteError(name)
+        return getattr(self._store, name)
+
+
+def read_only(store: Store) -> Store:
+    return cast(Store, _View(store))

@@ -1,0 +1,263 @@
+"""Real git makes the input. A loopback server stands in for GitHub."""
+
+import io
+from dataclasses import replace
+from email.message import EmailMessage
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+
+from rocm_images.patchfile.apply import apply_series
+from rocm_images.plan import project_files
+from rocm_images.plan.project_files import read_patch
+from support.patches import ENGINE, FILES, Clone, contents, remove_patches, write_files
+from support.projects import one_line_diff
+from support.services import http_server
+
+SUBJECT = "[Bugfix][ROCm] Don't copy from pageable memory — it can lose elements on some cards"
+NAME = "0001-dont-copy-from-pageable-memory-it-can-lose-elements"
+
+
+@pytest.fixture
+def clone(tmp_path):
+    clone = Clone.of(tmp_path / "clone")
+    clone.replace("test_4 = 4", "test_4 = 40", "tests/test_engine.py")
+    write_files(clone.root, {"docs/figure.png": b"\x89PNG\0\1"})
+    clone.change("engine_9 = 9", "engine_9 = 'é'", message=f"{SUBJECT}\n\nOrigin: a bug report.")
+    return clone
+
+
+@pytest.fixture
+def run(cli, project):
+    remove_patches(project)
+
+    def run(source, *flags):
+        return cli(
+            "patches", "import", source, "--matrix", project.matrix, "--vllm=0.23", "--json", *flags
+        )
+
+    return run
+
+
+@pytest.fixture
+def run_text(run, tmp_path):
+    def run_text(content, *flags):
+        write_files(tmp_path, {"fix.patch": content})
+        return run(tmp_path / "fix.patch", *flags)
+
+    return run_text
+
+
+def written(ran):
+    assert ran.code == 0, ran.err
+    return [read_patch(Path(row["file"])) for row in ran.json["patches"]]
+
+
+def assert_same_as_clone(patches, clone, tmp_path):
+    tree = write_files(tmp_path / "tree", FILES)
+    apply_series(tree, patches)
+    assert contents(tree / "vllm") == contents(clone.root / "vllm")
+
+
+def encoded(mail, encoding):
+    message = EmailMessage()
+    message["Subject"] = f"Re: [PATCH v2] {SUBJECT}"
+    message.set_content("Hello,\n\n" + mail.partition("\n\n")[2], cte=encoding)
+    return message.as_bytes()
+
+
+def attached(mail):
+    message = EmailMessage()
+    message["Subject"] = "Please take this"
+    message.set_content("It is attached.")
+    message.add_attachment(mail.encode(), "application", "octet-stream", filename="fix.patch")
+    return message.as_bytes()
+
+
+FORMS = {
+    "format-patch": lambda clone: clone.mailbox(),
+    "crlf": lambda clone: clone.mailbox().replace("\n", "\r\n"),
+    "utf-16": lambda clone: clone.mailbox().replace("\n", "\r\n").encode("utf-16"),
+    "cover letter": lambda clone: clone.mailbox("--cover-letter"),
+    "inline attachment": lambda clone: clone.mailbox("--attach"),
+    "quoted-printable": lambda clone: encoded(clone.mailbox(), "quoted-printable"),
+    "base64": lambda clone: encoded(clone.mailbox(), "base64"),
+    "forwarded": lambda clone: attached(clone.mailbox()),
+    "git show": lambda clone: clone.git("show"),
+    "no prefix": lambda clone: clone.mailbox("--no-prefix"),
+    "pasted": lambda clone: f"{SUBJECT}\n\n```diff\n{clone.git('diff', 'base')}```\nThanks!",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_same_patch(run_text, clone, tmp_path, form):
+    ran = run_text(FORMS[form](clone))
+    (patch,) = written(ran)
+    assert (patch.name, patch.subject, patch.paths) == (NAME, SUBJECT, (ENGINE,))
+    assert ran.json["left_out"] == ["docs/figure.png (binary)", "tests/test_engine.py"]
+    assert_same_as_clone([patch], clone, tmp_path)
+
+
+def test_headers_are_filled_in(run, clone):
+    flags = ["--rocm", "<7.14", "--targets", "rdna,gfx942", "--scenario", "repeat"]
+    (patch,) = written(run(clone.root, *flags))
+    assert patch.preamble == (
+        f"Format: 1\nSubject: {SUBJECT}\n"
+        f"Origin: upstream, commit:{clone.git('rev-parse', 'HEAD').strip()}\n"
+        "Author: Tést Author <author@example.invalid>\nApplies-To-vLLM: ==0.23.*\n"
+        "Applies-To-ROCm: <7.14\nApplies-To-Targets: rdna,gfx942\nScenario: repeat\n\n"
+        "> Origin: a bug report.\n\n"
+    )
+
+
+def test_a_plain_diff_comes_from_standard_input(run, clone, monkeypatch, tmp_path):
+    stream = io.BytesIO(clone.git("diff", "base").encode())
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(stream))
+    (patch,) = written(run("-"))
+    assert (patch.name, patch.subject) == ("0001-engine", f"Change {ENGINE}")
+    assert_same_as_clone([patch], clone, tmp_path)
+
+
+@pytest.mark.parametrize("how", ["file", "clone", "squash"])
+def test_several_commits_with_new_deleted_and_renamed_files(run, run_text, clone, tmp_path, how):
+    clone.change("# Docs", "# Manual", "docs/index.md", message="Only docs")
+    clone.git("mv", "vllm/old.py", "vllm/renamed.py")
+    clone.git("rm", "-q", "vllm/unused.py")
+    write_files(clone.root, {"vllm/added.py": "added = 1\n"})
+    clone.change("engine_10 = 10", "engine_10 = 11", message="Tidy up")
+    if how == "clone":
+        patches = written(run(clone.root, "--commit", "base..main"))
+    else:
+        patches = written(run_text(clone.mailbox(), *["--squash"] * (how == "squash")))
+    assert [p.name for p in patches] == ([NAME] if how == "squash" else [NAME, "0002-tidy-up"])
+    assert_same_as_clone(patches, clone, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("path", "needs_compile"), [(ENGINE, False), ("csrc/kernel.cu", True), ("setup.py", False)]
+)
+def test_it_says_whether_a_compile_is_needed(run_text, path, needs_compile):
+    (row,) = run_text(one_line_diff(path, "a", "b")).json["patches"]
+    assert (row["needs_compile"], row["python_only"]) == (needs_compile, path == ENGINE)
+
+
+def test_numbers_run_on_across_sets_and_own_headers_are_kept(cli, run_text, project, tmp_path):
+    project.add_patch("0041-other", one_line_diff("vllm/a.py", "a", "b"), patch_set="candidates")
+    text = (
+        "Subject: Fix ü\nOrigin: vendor, Zürich\nBug: 12\nApplies-To-vLLM: >=0.23,\n <0.25\n\n"
+        f"Why.\n\nApplies-To-ROCm: <7\n\n{one_line_diff(ENGINE, 'a', 'b')}"
+    )
+    write_files(tmp_path, {"own.patch": text})
+    ran = cli("patches", "import", tmp_path / "own.patch", "--matrix", project.matrix, "--json")
+    (patch,) = written(ran)
+    assert (patch.name, patch.origin, patch.header("Bug")) == (
+        "0042-fix",
+        "vendor, Zürich",
+        "12",
+    )
+    assert (patch.subject, patch.vllm, patch.rocm) == ("Fix ü", ">=0.23,<0.25", "<7")
+
+
+GOOD = one_line_diff(ENGINE, "a", "b")
+BINARY = "diff --git a/{0} b/{0}\nBinary files a/{0} and b/{0} differ\n"
+MAIL = "From 0 Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Fix\n\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "reason"),
+    [
+        ("", [], "holds no diff"),
+        ("<html>Sign in</html>", [], "holds no diff"),
+        (b"\x1f\x8b\x08\xff", [], "not valid text"),
+        (GOOD + BINARY.format("vllm/_C.so"), [], "binary file vllm/_C.so"),
+        (BINARY.format("logo.png"), [], "logo.png (binary)"),
+        (MAIL + GOOD + MAIL + one_line_diff("tests/../../x", "a", "b"), [], "unsafe path"),
+        (one_line_diff("tests/a.py", "a", "b"), [], "nothing that reaches an image"),
+        (GOOD, ["--vllm", "soon"], "not a version range"),
+        (GOOD, ["--targets", "gfx110"], "unknown gfx or family"),
+        (GOOD, ["--scenario", "repaet"], "unknown scenario"),
+        (GOOD, ["--set", "../elsewhere"], "cannot name a patch set"),
+        (GOOD, ["--commit", "HEAD"], "needs a clone"),
+        (MAIL + GOOD + MAIL + GOOD, ["--subject", "One"], "holds 2 commits"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(run_text, project, content, flags, reason):
+    before = contents(project.root)
+    ran = run_text(content, *flags)
+    assert (ran.code, contents(project.root)) == (2, before)
+    assert reason in ran.err
+
+
+@pytest.mark.parametrize("revision", ["nonesuch", "--all", "main..main"])
+def test_a_bad_revision_is_refused(run, clone, revision):
+    assert run(clone.root, f"--commit={revision}").code == 2
+
+
+def test_a_dry_run_writes_nothing_and_a_second_import_is_refused(run_text, project):
+    before = contents(project.root)
+    assert run_text(GOOD, "--dry-run").code == 0
+    assert contents(project.root) == before
+    (patch,) = written(run_text(GOOD))
+    again = run_text(GOOD, "--name", "other")
+    assert again.code == 2
+    assert f"already in {patch.source}" in again.err
+
+
+def test_the_bundled_patches_are_never_written_to(run_text, project, monkeypatch):
+    load = project_files.load_project
+    monkeypatch.setattr(project_files, "load_project", lambda m: replace(load(m), bundled=True))
+    ran = run_text(GOOD)
+    assert ran.code == 2
+    assert "rocm-images init" in ran.err
+
+
+def test_a_matrix_without_a_patch_folder_does_not_write_to_the_tools(cli, project, tmp_path):
+    alone = write_files(tmp_path / "alone", {"matrix.yaml": project.matrix.read_text(), "a": GOOD})
+    ran = cli("patches", "import", alone / "a", "--matrix", alone, "--vllm=0.23", "--dry-run")
+    assert ran.code == 2
+    assert "rocm-images init" in ran.err
+
+
+def github(pages):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            page = pages.get(self.path.removeprefix("/org/vllm/"), 404)
+            self.send_response(page if isinstance(page, int) else 200)
+            self.end_headers()
+            self.wfile.write(b"" if isinstance(page, int) else page.encode())
+
+        def log_message(self, *_):
+            pass
+
+    return http_server(Handler)
+
+
+@pytest.mark.parametrize(
+    ("given", "page"),
+    [
+        ("commit/abc1234", "commit/abc1234"),
+        ("pull/7/commits/abc1234#diff-1", "commit/abc1234"),
+        ("pull/7/files?w=1", "pull/7"),
+        ("pull/7.diff", "pull/7"),
+    ],
+)
+def test_a_github_address_becomes_the_origin(run, clone, given, page):
+    with github({f"{page}.patch": clone.mailbox()}) as url:
+        (patch,) = written(run(f"{url.replace('//', '//me:secret@')}/org/vllm/{given}"))
+    assert (patch.subject, patch.origin) == (SUBJECT, f"upstream, {url}/org/vllm/{page}")
+
+
+def test_a_pull_request_gives_its_net_change(run, clone, tmp_path):
+    clone.change("'é'", "'e'", message="Address review")
+    with github({"pull/7.patch": clone.mailbox(), "pull/7.diff": clone.git("diff", "base")}) as url:
+        (patch,) = written(run(f"{url}/org/vllm/pull/7"))
+    assert (patch.subject, "é" in patch.diff) == (SUBJECT, False)
+    assert_same_as_clone([patch], clone, tmp_path)
+
+
+def test_github_failures_have_their_exit_codes(run):
+    with github({"pull/1.patch": 429, "pull/2.patch": "<html>Sign in</html>"}) as url:
+        paths = ("pull/1", "pull/2", "pull/3", "issues/4")
+        assert [run(f"{url}/org/vllm/{path}").code for path in paths] == [3, 2, 2, 2]
+    assert run(f"{url}/org/vllm/pull/1").code == 3

@@ -1,0 +1,198 @@
+"""The gate passes a full set of passing records for this very digest, and nothing less."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rocm_images.evidence import gate
+from rocm_images.evidence.records import (
+    BuildRecord,
+    Check,
+    InspectRecord,
+    PatchResult,
+    ScenarioResult,
+    SmokeRecord,
+)
+from rocm_images.patchfile.patch import parse_patch
+from support.projects import one_line_diff
+from support.staging import (
+    candidate,
+    failed_smoke_record,
+    passing_records,
+    smoke_record,
+    untested_records,
+)
+
+DIGEST, OTHER = "sha256:" + "a" * 64, "sha256:" + "b" * 64
+PATCH = parse_patch(
+    "Subject: fix\nOrigin: vendor\nApplies-To-vLLM: ==0.23.*\nScenario: repeat\n\n"
+    + one_line_diff("vllm/a.py", "old", "new"),
+    name="0001-fix",
+    patch_set="backports",
+    source="0001-fix.patch",
+)
+FAMILY = ("gfx1100", "gfx1201")
+IMAGES = [
+    candidate(patches=(PATCH,), patch_targets={PATCH.name: ("gfx1100",)}),
+    candidate(target="rdna", gfx=FAMILY, patches=(PATCH,), patch_targets={PATCH.name: FAMILY}),
+    candidate(rocm=None, target="cpu", patches=(PATCH,), patch_targets={PATCH.name: ("cpu",)}),
+]
+IMAGE = IMAGES[0]
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+images = st.sampled_from(IMAGES)
+
+
+def changed(entry, **fields):
+    return entry.model_copy(update=fields)
+
+
+def spoilt_entries(entries, **fields):
+    """Each entry in turn gets `fields`: in its place, and as a twin before and after it."""
+    for index, entry in enumerate(entries):
+        bad = changed(entry, **fields)
+        for middle in ([bad], [bad, entry], [entry, bad]):
+            yield (*entries[:index], *middle, *entries[index + 1 :])
+
+
+def without_each(entries):
+    return [(*entries[:index], *entries[index + 1 :]) for index in range(len(entries))]
+
+
+def spoilt(record):
+    """Every way in which one field makes a passing record prove too little."""
+    changes = [{"digest": OTHER}, {"digest": ""}]
+    if isinstance(record, BuildRecord):
+        changes += [{"key": "0" * 64}, {"key": record.key[:8]}]
+    elif isinstance(record, InspectRecord):
+        changes += [{"gfx": gfx} for gfx in without_each(record.gfx)]
+        changes += [{"checks": checks} for checks in [(), *without_each(record.checks)]]
+        for status in ("failed", "not-applicable"):
+            changes += [{"checks": c} for c in spoilt_entries(record.checks, status=status)]
+    else:
+        changes += [{"target": "gfx942"}, {"verdict": "failed"}, {"verdict": "not-tested"}]
+        changes += [{"scenarios": s} for s in [(), *without_each(record.scenarios)]]
+        for fields in (
+            {"status": "failed"},
+            {"status": "not-tested"},
+            {"digest": "older"},
+            {"digest": ""},
+            {"answers": 0},
+        ):
+            changes += [{"scenarios": s} for s in spoilt_entries(record.scenarios, **fields)]
+        changes.append({"patches": ()})
+        for fields in ({"state": "not-exercised"}, {"scenarios": ("structured",)}):
+            changes += [{"patches": p} for p in spoilt_entries(record.patches, **fields)]
+    return [changed(record, **change) for change in changes]
+
+
+@st.composite
+def image_with_any_records(draw):
+    image = draw(images)
+    good = passing_records(image, DIGEST)
+    pool = good + [bad for record in good for bad in spoilt(record)]
+    kept = [record for record in good if draw(st.integers(0, 5))]
+    return image, kept + draw(st.lists(st.sampled_from(pool), max_size=3))
+
+
+@pytest.mark.parametrize("image", IMAGES, ids=lambda image: image.target)
+def test_a_full_set_passes_and_every_record_and_field_is_needed(image):
+    records = passing_records(image, DIGEST)
+    assert gate.judge(image, DIGEST, records) == gate.Verdict("passed")
+    for record, rest in zip(records, without_each(records), strict=True):
+        assert gate.judge(image, DIGEST, rest).outcome == "not-tested"
+        for bad in spoilt(record):
+            verdict = gate.judge(image, DIGEST, [*rest, bad])
+            assert not verdict.passed, bad
+            assert verdict.reasons
+
+
+@seeded
+@given(image_with_any_records(), st.randoms(use_true_random=False))
+def test_order_and_repetition_do_not_matter(case, random):
+    image, records = case
+    shuffled = random.sample(records * 2, len(records) * 2)
+    assert gate.judge(image, DIGEST, shuffled).outcome == gate.judge(image, DIGEST, records).outcome
+
+
+@seeded
+@given(image_with_any_records())
+def test_records_of_another_digest_change_nothing(case):
+    image, records = case
+    foreign = [*passing_records(image, OTHER), failed_smoke_record(image, OTHER)]
+    assert gate.judge(image, DIGEST, records + foreign) == gate.judge(image, DIGEST, records)
+
+
+@seeded
+@given(image_with_any_records())
+def test_a_failure_is_never_outvoted(case):
+    image, records = case
+    for target in image.test_targets:
+        failure = failed_smoke_record(image, DIGEST, target)
+        everything = [*records, failure, *passing_records(image, DIGEST)]
+        verdict = gate.judge(image, DIGEST, everything)
+        assert verdict.outcome == "failed"
+        assert f"{target}: repeat: the answer is '!!!!'" in verdict.reasons
+
+
+@seeded
+@given(image_with_any_records())
+def test_the_whole_passes_exactly_when_each_part_does(case):
+    image, records = case
+    parts = [gate.judge_smoke(image, DIGEST, target, records) for target in image.test_targets]
+    parts.append(gate.judge_inspection(image, DIGEST, records))
+    verdict = gate.judge(image, DIGEST, records)
+    assert verdict.passed == all(part.passed for part in parts) == (not verdict.reasons)
+
+
+@seeded
+@given(image_with_any_records())
+def test_one_more_required_scenario_is_never_already_met(case):
+    image, records = case
+    required = {target: {**names, "new": "n1"} for target, names in image.required.items()}
+    assert not gate.judge(replace(image, required=required), DIGEST, records).passed
+
+
+def test_an_empty_digest_matches_no_record():
+    assert not gate.judge(IMAGE, "", passing_records(IMAGE, "")).passed
+
+
+@pytest.mark.parametrize("required", [{}, {"gfx1100": {}}])
+def test_requiring_nothing_passes_nothing_and_hides_no_failure(required):
+    lax = replace(IMAGE, required=required)
+    assert gate.judge(lax, DIGEST, passing_records(IMAGE, DIGEST)).outcome == "not-tested"
+    assert gate.judge(lax, DIGEST, [failed_smoke_record(IMAGE, DIGEST)]).outcome == "failed"
+
+
+def test_a_scenario_with_no_digest_proves_nothing():
+    image = candidate(required={"gfx1100": {"repeat": ""}})
+    assert gate.judge(image, DIGEST, passing_records(image, DIGEST)).outcome == "not-tested"
+
+
+def test_the_cpu_never_vouches_for_a_gpu():
+    on_cpu = changed(smoke_record(IMAGE, DIGEST), target="cpu")
+    verdict = gate.judge(IMAGE, DIGEST, [*untested_records(IMAGE, DIGEST), on_cpu])
+    assert verdict == gate.Verdict("not-tested", ("not tested on gfx1100",))
+
+
+def test_failures_beyond_what_is_required_count():
+    build, inspection, smoke = passing_records(IMAGE, DIGEST)
+    assert isinstance(smoke, SmokeRecord)
+    check, scenario = Check(name="x", status="failed"), ScenarioResult(name="x", status="failed")
+    for records in (
+        [build, changed(inspection, checks=(*inspection.checks, check)), smoke],
+        [build, inspection, changed(smoke, scenarios=(*smoke.scenarios, scenario))],
+    ):
+        assert gate.judge(IMAGE, DIGEST, records).outcome == "failed"
+
+
+def test_a_patch_need_not_be_reached_where_it_cannot_be_measured_or_is_not_meant():
+    untested = untested_records(IMAGE, DIGEST)
+    kernel = smoke_record(
+        IMAGE, DIGEST, patches=[PatchResult(name=PATCH.name, state="not-measurable")]
+    )
+    assert gate.judge(IMAGE, DIGEST, [*untested, kernel]).passed
+    elsewhere = replace(IMAGE, patch_targets={PATCH.name: ()})
+    assert gate.judge(elsewhere, DIGEST, [*untested, changed(kernel, patches=())]).passed

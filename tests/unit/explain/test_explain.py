@@ -1,0 +1,146 @@
+"""`explain` and the log signatures, on model-written logs around the programs' own messages."""
+
+import gzip
+import io
+import sys
+
+import pytest
+
+from rocm_images.explain.causes import SIGNATURES
+from rocm_images.explain.matching import explain_log, fatal_finding
+
+FAULT = "Memory access fault by GPU node-2 (Agent handle: 0x55) on address 0x7f00. Reason: Unknown."
+STALL = "INFO No available shared memory broadcast block found in 60 seconds."
+STARTED = "INFO:     Application startup complete."
+ANSWERED = 'INFO: 127.0.0.1:4 - "POST /v1/completions HTTP/1.1" 200 OK'
+
+FATAL = [
+    ("memory-fault", FAULT),
+    ("memory-fault", "Queue aborting with error : HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION"),
+    ("device-assert", "gemm.hip:9: void k(): Device-side assertion `n > 0' failed."),
+    ("gpu-exception", "Queue 0x1 aborting with error : HSA_STATUS_ERROR_EXCEPTION: code 0x1016"),
+    ("gpu-hang", "HW Exception by GPU node-1 (Agent handle: 0x2) reason :GPU Hang"),
+    ("missing-kernel", "torch.AcceleratorError: CUDA error: invalid device function"),
+]
+OTHERS = [
+    ("missing-tensile", "rocblaslt error: Cannot read /lib/TensileLibrary_lazy_gfx1101.dat"),
+    ("triton-resources", "OutOfResources: out of resource: shared memory, Required: 98304"),
+    ("gpu-memory", "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB"),
+    (
+        "cuda-wheel",
+        "Failed to import from vllm._C: libcudart.so.13: cannot open shared object file",
+    ),
+    ("amdsmi", "AttributeError: libamd_smi.so: undefined symbol: amdsmi_get_x"),
+    ("abi-mismatch", "Failed to import from vllm._rocm_C with ImportError('undefined symbol: _Z')"),
+    ("missing-extension", "Failed to import from vllm._C: No module named 'vllm._C'"),
+    ("missing-op", "AttributeError: '_OpNamespace' '_moe_C' object has no attribute 'topk'"),
+    ("missing-flash-attention", "ValueError: No valid MLA prefill backend found with Config()."),
+    ("schema-mask", "ERROR Failed to advance FSM for request chat-1 for tokens 11. Please file"),
+    ("schema-mask", "ERROR Unexpected: grammar rejected tokens [11] for request chat-1."),
+    ("true16-assembly", "<inline asm>:1:2: error: operands are not valid for this GPU or mode"),
+    ("build-without-gpu", "[WARNING] offload-arch failed with return code 1"),
+    ("jit-toolchain", "main.c:5:10: fatal error: Python.h: No such file or directory"),
+    ("cpu-speculative-decoding", "f() got an unexpected keyword argument 'USE_FP64_GUMBEL'"),
+    ("device-access", "RuntimeError: No CUDA GPUs are available"),
+    ("unknown-user", "KeyError: 'getpwuid(): uid not found: 4242'"),
+    ("shm-size", "Bus error (core dumped)"),
+    ("rccl-ipc", "NCCL WARN no transport for peer 1"),
+    ("parallel-size", "attention heads (9) must be divisible by tensor parallel size (2)."),
+    ("unsupported-model", "Model architectures ['NewForCausalLM'] failed to be inspected."),
+    ("no-platform", "RuntimeError: Failed to infer device type"),
+    ("hip-error", "RuntimeError: HIP error: unspecified launch failure"),
+    ("rccl-error", "RuntimeError: NCCL error: unhandled system error"),
+    ("engine-died", "Worker proc VllmWorker-1 died unexpectedly, shutting down executor."),
+]
+HINTS = [
+    ("worker-stall", STALL),
+    ("host-config", 'NCCL WARN Missing "iommu=pt" from kernel command line'),
+    ("slow-path", "Cudagraph mode FULL is not compatible with this mode. Overriding to NONE."),
+    ("slow-path", "WARNING Overriding cudagraph_mode FULL_AND_PIECEWISE to NONE."),
+    ("amdsmi", "DEBUG ROCm platform is not available because: No module named 'amdsmi'"),
+]
+HEALTHY = [
+    *(line for _, line in HINTS),
+    "WARNING Using uncalibrated q_scale 1.0 with fp8 attention.",
+    "[aiter] [fused_moe] using 2stage default",
+    "Failed to import from vllm._C: ImportError('dynamic module does not define module export')",
+    STARTED,
+    f"INFO Received request cmpl-1: prompt: 'What does \"{FAULT}\" mean?'",
+    ANSWERED,
+]
+
+
+def causes(*lines):
+    return [finding.cause for finding in explain_log("\n".join(lines))]
+
+
+@pytest.mark.parametrize(("cause", "line"), FATAL + OTHERS + HINTS)
+def test_a_line_names_its_one_cause(cause, line):
+    assert causes("INFO loading", line) == [cause]
+    assert bool(fatal_finding(line)) == ((cause, line) in FATAL)
+
+
+def test_every_cause_has_a_sample():
+    assert {s.cause for s in SIGNATURES} == {cause for cause, _ in FATAL + OTHERS + HINTS}
+
+
+def test_a_healthy_log_raises_nothing(cli, tmp_path):
+    (log := tmp_path / "log").write_text("\n".join(HEALTHY))
+    assert not any(map(fatal_finding, HEALTHY))
+    assert cli("explain", log, "--json").json == {"findings": []}
+    assert (cli("explain", log).code, "No known cause" in cli("explain", log).out) == (0, True)
+    assert len(cli("explain", log, "--all", "--json").json["findings"]) == len(dict(HINTS))
+
+
+def test_a_stall_after_the_last_answer_counts_although_health_is_green():
+    (finding,) = explain_log("\n".join([STALL, ANSWERED, STALL, '"GET /health HTTP/1.1" 200 OK']))
+    assert (finding.cause, finding.line, finding.count) == ("worker-stall", 3, 1)
+
+
+def test_causes_come_before_symptoms_and_hints():
+    assert causes(STALL, "EngineDeadError", FAULT) == [
+        "memory-fault",
+        "engine-died",
+        "worker-stall",
+    ]
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: b"\0" * 64 + b"\xff\x80" + text.encode(),
+    ],
+)
+def test_any_encoding_is_read_from_standard_input(cli, monkeypatch, encode):
+    data = encode(f"INFO loading\n{FAULT}\n{FAULT}\n")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    (finding,) = cli("explain", "-", "--json").json["findings"]
+    assert (finding["line"], finding["count"], finding["text"]) == (2, 2, FAULT)
+    assert "--enforce-eager" in finding["advice"]
+
+
+@pytest.mark.parametrize(("filler", "line"), [("x" * 63 + "\n", 32768), ("x" * 64, 1)])
+def test_a_signature_across_two_reads_is_found(cli, tmp_path, filler, line):
+    (log := tmp_path / "log").write_text((filler * 32768)[:-10] + FAULT + "y" * 5000)
+    (finding,) = cli("explain", log, "--json").json["findings"]
+    assert finding["line"] == line
+    assert FAULT in finding["text"]
+    assert len(finding["text"]) <= 400
+
+
+def test_quoted_lines_cannot_drive_the_terminal(cli, tmp_path):
+    (log := tmp_path / "log").write_text(f"\x1b[31m{FAULT}\x1b]0;title\x07\r::error::x")
+    ran = cli("explain", log)
+    assert (ran.code, FAULT in ran.out) == (0, True)
+    assert not {"\x1b", "\x07", "\r"} & set(ran.out)
+
+
+@pytest.mark.parametrize("name", ["absent", ".", "cut.gz"])
+def test_an_unreadable_log_is_bad_input(cli, tmp_path, name):
+    (tmp_path / "cut.gz").write_bytes(gzip.compress(FAULT.encode())[:-12])
+    ran = cli("explain", tmp_path / name)
+    assert (ran.code, "cannot be read" in ran.err) == (2, True)

@@ -1,0 +1,121 @@
+"""Which components an image gets, what its scenarios need, and what feeds its keys."""
+
+import pytest
+
+from rocm_images.evidence import gate
+from rocm_images.evidence.records import InspectRecord
+from rocm_images.plan.components import TRITON_SWITCH
+from rocm_images.plan.keys import PART_INPUTS
+from rocm_images.plan.matrix import GitSource, VllmRelease
+from rocm_images.plan.project_files import load_project, with_bundled_exceptions
+from support.staging import passing_records
+
+OLD_MI300 = "v0.23.0-rocm7.14.1-gfx942"
+
+
+def flash_attention(image):
+    component = image.carried_components.get("flash-attention")
+    return component and (component.gfx, component.compiled, image.environment.get(TRITON_SWITCH))
+
+
+def test_every_shipped_rocm_image_has_flash_attention_for_all_its_targets(project):
+    for image in project.images().values():
+        uses_triton = image.vllm != "0.35.0" and image.target.startswith("gfx1")
+        if image.gfx:
+            expected = (image.gfx, False, "TRUE") if uses_triton else (image.gfx, True, None)
+            assert flash_attention(image) == expected, image.id
+
+
+def test_flash_attention_is_left_out_where_it_cannot_serve_one_of_the_targets(project):
+    project.edit("  gfx1030:\n    enabled: false\n", "  gfx1030:\n")
+    images = project.images()
+    for name in ("v0.35.0-rocm10.1.0-rdna", "v0.23.0-rocm7.14.1-gfx1030"):
+        assert flash_attention(images[name]) is None
+        assert TRITON_SWITCH not in images[name].environment
+
+
+def test_a_pin_without_targets_uses_triton_for_a_family_that_mixes_instinct_and_radeon(project):
+    listed = "gfx90a, gfx942, gfx950, gfx1100, gfx1101, gfx1150, gfx1151, gfx1200, gfx1201"
+    project.edit(f"      gfx: [{listed}]\n", "")
+    project.edit("  gfx90a:\n    family: instinct", "  gfx90a:\n    family: rdna")
+    images = project.images()
+    mixed, instinct = (images[f"v0.35.0-rocm10.1.0-{name}"] for name in ("rdna", "instinct"))
+    assert "gfx90a" in mixed.gfx
+    assert flash_attention(mixed) == (mixed.gfx, False, "TRUE")
+    assert flash_attention(instinct) == (instinct.gfx, True, None)
+
+
+@pytest.mark.parametrize(
+    ("kept", "lost"), [("aiter", "flash-attention"), ("flash-attention", "aiter")]
+)
+def test_an_image_without_what_its_scenario_needs_is_refused(cli, project, kept, lost):
+    project.edit("components: [aiter, flash-attention]", f"components: [{kept}]")
+    for command in (["plan"], ["plan", "--github"], ["build", "--only", OLD_MI300]):
+        ran = cli(*command, "--matrix", project.matrix)
+        assert ran.code == 2
+        assert f"{OLD_MI300} could never pass: aiter-moe needs {lost} on gfx942" in ran.err
+    assert cli("plan", "--matrix", project.matrix, "--only", "*gfx1100").code == 0
+
+
+def test_a_base_image_may_bring_the_components(cli, project):
+    project.edit("    components: [aiter, flash-attention]\n", "")
+    project.edit("recipe: rocm", "recipe: image")
+    assert cli("plan", "--matrix", project.matrix).code == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "part"),
+    [
+        ("ROCm/aiter.git", "fork/aiter.git", "device_key"),
+        ("Dao-AILab/flash-attention.git", "fork/flash-attention.git", "device_key"),
+        ("flydsl==0.1.4", "flydsl==0.1.3", "device_key"),
+        ("ROCm/triton.git", "fork/triton.git", "shared_key"),
+        ("0f380657dbf3ee86eb57558ff71df24f03b5d4e7", "v3.6.0", "shared_key"),
+        ("transformers==5.12.0", "transformers==5.11.0", "shared_key"),
+    ],
+)
+def test_a_source_or_pin_rebuilds_its_own_part_and_no_kernel(project, old, new, part):
+    before = project.images()[OLD_MI300]
+    project.edit(old, new)
+    after = project.images()[OLD_MI300]
+    changed = {key for key in PART_INPUTS if getattr(before, key) != getattr(after, key)}
+    assert changed == {part, "unpatched_key", "key"}
+
+
+@pytest.mark.parametrize("name", ["package-files", "architectures", "triton", "components"])
+def test_the_gate_demands_each_proof_of_completeness(project, name):
+    image, digest = project.images()[OLD_MI300], "sha256:" + "a" * 64
+    records = passing_records(image, digest)
+    assert gate.judge_inspection(image, digest, records).passed
+    (inspection,) = (record for record in records if isinstance(record, InspectRecord))
+    fewer = tuple(check for check in inspection.checks if check.name != name)
+    records[records.index(inspection)] = inspection.model_copy(update={"checks": fewer})
+    verdict = gate.judge_inspection(image, digest, records)
+    assert verdict.reasons == (f"inspect: the check '{name}' did not run",)
+
+
+def test_a_program_may_still_pass_a_plain_git_source():
+    source = GitSource(repository="https://example.com/aiter.git", revision="v1")
+    release = VllmRelease(sha256="a" * 64, aiter=source, flash_attention=source)
+    assert (release.aiter.revision, release.flash_attention.gfx) == ("v1", None)
+
+
+def test_a_copied_recipe_that_would_ignore_an_override_is_refused(cli, project):
+    dockerfile = project.root / "images/stacks/rocm/Dockerfile"
+    lines = dockerfile.read_text().splitlines(keepends=True)
+    dockerfile.write_text("".join(line for line in lines if "aiter-pins" not in line))
+    assert "would ignore the 'overrides' of aiter" in cli("plan", "--matrix", project.matrix).err
+    project.edit("overrides: [flydsl==0.1.4]", "overrides: []")
+    assert cli("plan", "--matrix", project.matrix).code == 0
+
+
+def test_an_older_copy_of_the_common_scripts_gets_those_that_it_lacks(project):
+    (project.root / "images/common/edit").unlink()
+    assert "edit" in load_project(project.matrix).recipes["common"]
+
+
+def test_a_matrix_that_lists_no_unimportable_models_takes_the_bundled_list():
+    silent, strict = VllmRelease(sha256="a" * 64), VllmRelease(sha256="a" * 64, unimportable=[])
+    releases = with_bundled_exceptions({"0.23.0": silent, "0.30.0": strict, "0.24.0": silent})
+    assert "terratorch" in releases["0.23.0"].unimportable[0].modules[0]
+    assert releases["0.30.0"].unimportable == releases["0.24.0"].unimportable == ()

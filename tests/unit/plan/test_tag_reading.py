@@ -1,0 +1,99 @@
+import pytest
+
+from rocm_images.choose.known_incidents import tag_warnings
+from rocm_images.plan.tag_reading import read_tag
+
+TAIL = "ubuntu24.04_py3.12_pytorch_2.9.1_vllm_0.16.0"
+UPSTREAM = "vllm/vllm-openai-rocm"
+
+
+@pytest.mark.parametrize(
+    ("tag", "expected"),
+    [
+        ("rocm6.2_mi300_ubuntu20.04_py3.9_vllm_0.6.4", ("0.6.4", "6.2", "mi300")),
+        ("instinct_main", (None, None, "instinct")),
+        ("rocm6.4.1_vllm_0.10.0_20250812", ("0.10.0", "6.4.1", None)),
+        (f"rocm7.12.0_gfx94X-dcgpu_{TAIL}", ("0.16.0", "7.12.0", "gfx94X-dcgpu")),
+        (f"rocm7.12.0_gfx110X-all_{TAIL}", ("0.16.0", "7.12.0", "gfx110X-all")),
+        (f"rocm7.12.0_gfx1151_{TAIL}", ("0.16.0", "7.12.0", "gfx1151")),
+        (
+            "rocm7.14.1_cdna_ubuntu24.04_py3.14_pytorch_2.11_vllm_0.23.0",
+            ("0.23.0", "7.14.1", "cdna"),
+        ),
+        ("rocm10.0.0_ubuntu24.04_py3.14_pytorch_2.12.0_vllm_0.27.0", ("0.27.0", "10.0.0", None)),
+        ("rocm10.1.0_ubuntu24.04_py3.14-pytorch_2.13.0_vllm-0.29.0", ("0.29.0", "10.1.0", None)),
+        (
+            "rocm7.2_navi_ubuntu22.04_py3.10_pytorch_2.9_vllm_0.14.0rc0",
+            ("0.14.0rc0", "7.2", "navi"),
+        ),
+        ("rocm7.2.1_v0.18.0_20260330", ("0.18.0", "7.2.1", None)),
+        ("v0.14.0_amd_dev", ("0.14.0", None, None)),
+        ("nightly_main_20250911", (None, None, None)),
+        ("latest", (None, None, None)),
+        ("ci_base", (None, None, None)),
+    ],
+)
+def test_amds_schemes(tag, expected):
+    claims = read_tag("rocm/vllm", tag)
+    assert (claims.scheme, claims.vllm, claims.rocm, claims.target) == ("amd", *expected)
+
+
+@pytest.mark.parametrize(
+    ("tag", "vllm", "rocm", "base_only", "moves"),
+    [
+        ("v0.34.0", "0.34.0", None, False, False),
+        ("v0.34.0-base", "0.34.0", None, True, False),
+        ("v0.33.0-rocm100", "0.33.0", "10.0", False, False),
+        ("v0.33.0-rocm100-base", "0.33.0", "10.0", True, False),
+        ("v0.29.0-rocm714", "0.29.0", "7.14", False, False),
+        ("latest-rocm72", None, "7.2", False, True),
+        ("nightly-rocm101", None, "10.1", False, True),
+        ("nightly-" + "ab" * 20, None, None, False, False),
+        ("base-nightly", None, None, True, True),
+        ("kimi-k3", None, None, False, True),
+    ],
+)
+def test_upstreams_schemes(tag, vllm, rocm, base_only, moves):
+    claims = read_tag(UPSTREAM, tag)
+    assert (claims.scheme, claims.vllm, claims.rocm, claims.target) == (
+        "upstream",
+        vllm,
+        rocm,
+        None,
+    )
+    assert (claims.base_only, claims.moves) == (base_only, moves)
+
+
+@pytest.mark.parametrize(
+    ("tag", "expected"),
+    [
+        ("v0.23.0-rocm7.14.1-gfx90a-0123abcd", ("0.23.0", "7.14.1", "gfx90a", "0123abcd", False)),
+        (
+            "v0.35.0-rocm10.1.0-rdna-0123abcd-untested",
+            ("0.35.0", "10.1.0", "rdna", "0123abcd", True),
+        ),
+        ("v0.23.0-cpu", ("0.23.0", None, "cpu", None, False)),
+        ("v0.23.0-rocm7.14.1-rdna-hotfix", ("0.23.0", "7.14.1", "rdna", None, False)),
+        (
+            "v0.23.0-rocm7.14.1-gfx1100-gfx1201-hotfix-0123abcd",
+            ("0.23.0", "7.14.1", "gfx1100-gfx1201", "0123abcd", False),
+        ),
+        ("gfx1100", (None, None, "gfx1100", None, False)),
+    ],
+)
+def test_this_projects_scheme(tag, expected):
+    claims = read_tag("org/vllm", tag)
+    assert (claims.vllm, claims.rocm, claims.target, claims.key, claims.untested) == expected
+
+
+def test_the_other_parts_of_a_tag():
+    claims = read_tag("mirror/rocm/vllm", f"rocm7.12.0_gfx120X-all_{TAIL}_20260326")
+    assert (claims.system, claims.python, claims.torch) == ("ubuntu24.04", "3.12", "2.9.1")
+    assert (claims.date, claims.gfx) == ("2026-03-26", ("gfx1200", "gfx1201"))
+
+
+@pytest.mark.parametrize(("family", "warns"), [("rdna", True), ("cdna", False)])
+def test_only_the_reported_image_has_the_incident(family, warns):
+    tag = f"rocm7.14.1_{family}_ubuntu24.04_py3.14_pytorch_2.11_vllm_0.23.0"
+    warnings = " ".join(tag_warnings(tag, read_tag("my/mirror", tag)))
+    assert ("ROCm/vllm/issues/1404" in warnings) == warns
