@@ -73,7 +73,8 @@ def _plan(folder: Path, count: int) -> float:
     stack = matrix["stacks"]["rocm7.14"]
     added = {f"s{n}": {**stack, "rocm": f"7.14.{n}"} for n in range(count // 10)}
     matrix["stacks"] = added
-    matrix["images"] = [{"vllm": "0.23.0", "stack": s, "targets": ["all", "rdna"]} for s in added]
+    entry = matrix["images"][0] | {"targets": ["all", "rdna"]}
+    matrix["images"] = [entry | {"stack": name} for name in added]
     project.matrix.write_text(yaml.safe_dump(matrix))
     plan = ["plan", "--json", "--matrix", project.matrix]
     if (planned := len(json.loads(_run(*plan))["images"])) != count:
