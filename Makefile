@@ -2,7 +2,7 @@
 RUN := scripts/workbench run
 VENV := .venv/bin
 
-.PHONY: release test lint test-release test-fleet test-hip rehearse bench schema env stop
+.PHONY: release test test-fast lint test-release test-fleet test-hip rehearse bench schema env stop
 
 release:
 	@$(RUN) rocm-images release $(ARGS)
@@ -10,6 +10,10 @@ release:
 test: lint
 	@scripts/workbench test-tools
 	$(RUN) pytest $(ARGS)
+
+test-fast:
+	@scripts/workbench venv
+	$(VENV)/pytest --numprocesses=auto tests/unit $(ARGS)
 
 lint:
 	@scripts/workbench venv
