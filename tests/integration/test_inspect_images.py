@@ -258,3 +258,9 @@ def test_labels_are_held_against_the_plan(healthy, engine, tmp_path):
 def test_a_staged_image_without_labels_fails(images, engine, tmp_path):
     _, failed = staged_checks(tmp_path, planned(), engine.find(images.healthy).id)
     assert failed["versions"] == failed["patches"] == "the image has none of this tool's labels"
+
+
+def test_a_dry_run_pulls_nothing(cli, engine, healthy, registry):
+    assert cli("inspect", healthy, "--dry-run").out.startswith("would inspect ")
+    ran = cli("inspect", f"{registry}:absent", "--dry-run", "--json")
+    assert (ran.code, ran.json["detail"]) == (0, "would pull and inspect")

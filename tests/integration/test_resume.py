@@ -67,3 +67,23 @@ def test_a_typo_in_a_scenario_is_reported_before_any_build(cli, project, registr
     project.edit("description:", "descripton:", "smoke_tests/scenarios/repeat.yaml")
     ran = cli("release", "--only", "*cpu", "--matrix", project.matrix, "--registry", registry)
     assert (ran.code, "descripton" in ran.err, "build:" in ran.err) == (2, True, False)
+
+
+def test_a_smoke_test_that_met_no_gpu_is_not_called_passed(workspace):
+    image = staging.candidate()
+    staging.stage(workspace, image, records=staging.untested_records)
+    (result,) = run(workspace, [image], ["smoke"], allow_untested=True)
+    assert (result.status, result.error) == ("untested", None)
+
+
+def test_a_broken_project_stops_no_rollback_and_is_one_finding_of_doctor(
+    cli, project, workspace, registry, monkeypatch
+):
+    staging.release(workspace, staging.candidate())
+    (project.root / "images/patches/backports/0900-half-written.patch").write_text("Subject:")
+    monkeypatch.chdir(project.root)
+    assert cli("plan").code == 2
+    assert cli("show", "--offline", "vllm/vllm-openai-rocm:v0.30.0").code == 0
+    assert cli("rollback", "gfx1100", "--reason", "garbled", "--registry", registry).code == 0
+    findings = {check["name"]: check["status"] for check in cli("doctor", "--json").json["checks"]}
+    assert (findings["matrix"], findings["git"]) == ("failed", "ok")

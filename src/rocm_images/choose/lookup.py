@@ -71,7 +71,8 @@ def _split(text: str) -> tuple[str, str | None, str | None]:
 
 def _store_of(workspace: Workspace, repository: str) -> Store:
     if repository == LOCAL_REPOSITORY:
-        return Workspace(workspace.project, replace(workspace.settings, registry=None)).store
+        local = replace(workspace.settings, registry=None)
+        return Workspace(lambda: workspace.project, local).store
     if not repository:
         return workspace.store
     return RegistryStore(Client(workspace.settings.ca_bundle), repository)

@@ -14,6 +14,7 @@ from rocm_images.common.errors import InputError
 from rocm_images.gpu.model import Gpu, best_first, is_integrated
 from rocm_images.plan import tags
 from rocm_images.plan.matrix import CPU, Matrix
+from rocm_images.plan.planner import split_globs
 
 Targets = tuple[str, ...]
 """The gfx that one image must serve. Empty for the cpu image."""
@@ -58,7 +59,7 @@ class Wish:
         return (
             (self.vllm is None or image.vllm in self.vllm)
             and (self.rocm is None or (image.rocm is not None and image.rocm in self.rocm))
-            and (not self.only or any(fnmatchcase(image.id, g.strip().lower()) for g in self.only))
+            and (not self.only or any(fnmatchcase(image.id, g) for g in split_globs(self.only)))
         )
 
     def __str__(self) -> str:

@@ -109,7 +109,7 @@ def workspace_from(args: argparse.Namespace) -> "Workspace":
     from rocm_images.plan.project_files import load_project
     from rocm_images.store.workspace import Workspace
 
-    return Workspace(load_project(args.matrix), settings_from(args))
+    return Workspace(lambda: load_project(args.matrix), settings_from(args))
 
 
 def selected_images(args: argparse.Namespace, workspace: "Workspace") -> "tuple[Image, ...]":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rocm_images.evidence.records import BuildRecord, InspectRecord, Outcome, Record, SmokeRecord
+from rocm_images.plan import revisions
 from rocm_images.plan.image import Candidate, Image
 
 # An inspection that lacks one of these proves too little, whatever else it passed.
@@ -53,6 +54,8 @@ def _inspect_objections(image: Candidate, records: Sequence[Record]) -> Iterator
     if not inspections:
         yield "not-tested", "not inspected"
     for record in inspections:
+        if record.checks_revision < revisions.CHECKS:
+            yield "not-tested", "inspect: the checks have changed since they ran"
         statuses: defaultdict[str, set[str]] = defaultdict(set)
         for check in record.checks:
             statuses[check.name].add(check.status)

@@ -57,6 +57,7 @@ class InspectRecord(_Record):
     """The targets that device code was found for."""
     checks: tuple[Check, ...]
     packages: tuple[Package, ...] = ()
+    checks_revision: int = 1
 
     @property
     def name(self) -> str:

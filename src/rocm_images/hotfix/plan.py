@@ -19,7 +19,7 @@ from rocm_images.patchfile.changes import Changes, changes_of
 from rocm_images.patchfile.patch import Patch
 from rocm_images.patchfile.series import State
 from rocm_images.patchfile.trial import touched_paths
-from rocm_images.plan import keys, tags
+from rocm_images.plan import keys, revisions, tags
 from rocm_images.plan.image import Candidate
 from rocm_images.plan.matrix import CPU, Matrix
 from rocm_images.plan.matrix_checks import check_references
@@ -139,6 +139,8 @@ def plan_hotfix(
         "hotfix recipe": sha256_hex(installer()),
         "patches": keys.patch_inputs(patches)["patches"],
     }
+    if revisions.as_input(revisions.BUILDER):
+        inputs["builder"] = str(revisions.BUILDER)
     return Hotfix(
         id=identifier,
         vllm=base.vllm,

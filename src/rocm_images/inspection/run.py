@@ -27,6 +27,7 @@ from rocm_images.inspection.installation import Installation
 from rocm_images.inspection.layer_checks import check_layers, measure_layers
 from rocm_images.inspection.probe.client import open_probe
 from rocm_images.inspection.results import Inspection, not_applicable
+from rocm_images.plan import revisions
 from rocm_images.plan.image import Candidate, CarriedComponent, Image
 from rocm_images.plan.matrix import VllmRelease
 from rocm_images.plan.project_files import with_bundled_exceptions
@@ -195,4 +196,5 @@ def inspect_staged(
         gfx=found.gfx,
         checks=found.checks,
         packages=found.packages,
+        checks_revision=revisions.CHECKS,
     )

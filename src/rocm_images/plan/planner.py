@@ -9,7 +9,7 @@ from rocm_images.common.errors import InputError, suggest
 from rocm_images.common.hashing import fingerprint
 from rocm_images.common.yaml_document import KeyPath
 from rocm_images.patchfile.patch import Patch
-from rocm_images.plan import keys, tags
+from rocm_images.plan import keys, revisions, tags
 from rocm_images.plan.components import component_environment, plan_components, unmet_needs
 from rocm_images.plan.image import Image, Requirements
 from rocm_images.plan.lockfile import lock_inputs, lock_name
@@ -20,6 +20,11 @@ from rocm_images.plan.project import Project
 _NOT_BUILT_INTO_STACK = {"gfx", "environment", "requirements", "packages"}
 
 
+def split_globs(given: Sequence[str]) -> list[str]:
+    """The globs in the values of --only, which commas separate."""
+    return [part.strip().lower() for entry in given for part in entry.split(",")]
+
+
 @dataclass(frozen=True)
 class Plan:
     images: tuple[Image, ...]
@@ -28,10 +33,10 @@ class Plan:
         """The images whose id matches any glob, or all if there is none. Commas separate globs."""
         ids = [image.id for image in self.images]
         chosen: set[str] = set()
-        for glob in (part.strip() for entry in globs for part in entry.split(",")):
-            matched = fnmatch.filter(ids, glob.lower())
+        for glob in split_globs(globs):
+            matched = fnmatch.filter(ids, glob)
             if not matched:
-                inside = glob and any(glob.lower() in name for name in ids)
+                inside = glob and any(glob in name for name in ids)
                 hint = (
                     f"A glob covers the whole id: try '*{glob}*'." if inside else suggest(glob, ids)
                 )
@@ -127,11 +132,12 @@ class _GroupPlanner:
         python_pins = pins.pop("python", None)
         triton = release.triton_kernels if stack.rocm else None
         dependencies = [stack.requirements, stack.packages, release.dependencies, python_pins]
+        recipe = [recipes["common"], recipes[f"stacks/{stack.recipe}"]]
         self.inputs = {
             "stack": fingerprint(
                 stack.model_dump(exclude=_NOT_BUILT_INTO_STACK, exclude_defaults=True)
             ),
-            "stack recipe": fingerprint([recipes["common"], recipes[f"stacks/{stack.recipe}"]]),
+            "stack recipe": fingerprint([*recipe, *revisions.as_input(revisions.BUILDER)]),
             "stack lock": fingerprint(pins),
             "source": fingerprint([group.vllm, release.sha256]),
             "triton kernels": fingerprint(triton.model_dump() if triton else None),

@@ -1,5 +1,6 @@
 """Finds and reads a project: the matrix, recipes, patches, scenarios and locks."""
 
+import codecs
 import json
 import re
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from rocm_images.common.text import decode_text
 from rocm_images.common.validation import validate
 from rocm_images.common.yaml_document import Document
 from rocm_images.patchfile import patch
-from rocm_images.plan import lockfile
+from rocm_images.plan import lockfile, revisions
 from rocm_images.plan.keys import files_digest
 from rocm_images.plan.matrix import Matrix, VllmRelease
 from rocm_images.plan.project import Files, Project
@@ -21,6 +22,7 @@ MATRIX_FILE = "matrix.yaml"
 LOCKS_DIR = Path("images", "locks")
 
 _MAX_RECIPE_BYTES = 16 * 1024 * 1024
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _PATCH_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
@@ -43,7 +45,10 @@ def is_litter(relative: Path) -> bool:
 
 
 def _as_saved_anywhere(path: Path) -> bytes:
+    """Text as UTF-8 with plain line ends, and any other file as it is."""
     content = read_bytes(path, _MAX_RECIPE_BYTES)
+    if b"\0" in content and not content.startswith(_WIDE_MARKS):
+        return content
     try:
         text = decode_text(content, str(path))
     except InputError:
@@ -135,9 +140,14 @@ def _read_lock(path: Path) -> lockfile.Lock:
     return validate(lockfile.Lock, Document(str(path), data))
 
 
+def load_matrix(explicit: Path | None) -> Matrix:
+    """The matrix alone, for a command that needs no recipe, patch or scenario."""
+    return validate(Matrix, read_yaml(find_matrix(explicit)))
+
+
 def with_bundled_exceptions(releases: Mapping[str, VllmRelease]) -> dict[str, VllmRelease]:
     """A release that says nothing of unimportable models takes the bundled matrix's word."""
-    bundled = validate(Matrix, read_yaml(bundled_root() / MATRIX_FILE)).vllm
+    bundled = load_matrix(bundled_root()).vllm
     merged = {**bundled, **releases}
     for version, release in releases.items():
         if version in bundled and "unimportable" not in release.model_fields_set:
@@ -158,6 +168,7 @@ def load_project(explicit_matrix: Path | None = None) -> Project:
     runner = files_digest(read_folder(runner_dir))
     scenario_files = _scenario_files(root)
     scenarios = {name: read_yaml(path).data for name, path in scenario_files.items()}
+    judge = revisions.as_input(revisions.JUDGE)
     locks_dir = (root if (root / "images").is_dir() else bundled_root()) / LOCKS_DIR
     return Project(
         root=root,
@@ -167,7 +178,7 @@ def load_project(explicit_matrix: Path | None = None) -> Project:
         patches_dir=patches_dir,
         patch_sets=_patch_sets(patches_dir),
         scenario_files=scenario_files,
-        scenario_digests={name: fingerprint([runner, data]) for name, data in scenarios.items()},
+        scenario_digests={n: fingerprint([runner, data, *judge]) for n, data in scenarios.items()},
         scenario_needs={name: _needs(data) for name, data in scenarios.items()},
         runner_dir=runner_dir,
         locks={path.stem: _read_lock(path) for path in sorted(locks_dir.glob("[!.]*.json"))},

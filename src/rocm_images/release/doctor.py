@@ -38,6 +38,8 @@ class Finding:
 def _matrix(workspace: Workspace) -> Finding:
     images = make_plan(workspace.project).images
     load_scenarios(workspace.project)
+    for image in images:
+        image.require_components()
     if stale := [image.id for image in images if image.lock_is_stale]:
         raise InputError(f"the lock of {stale[0]} is stale", "Run 'rocm-images lock'.")
     return Finding("ok", f"{workspace.project.document.source}: {len(images)} images")

@@ -184,7 +184,7 @@ class _Journey:
                 f"not tested: {'; '.join(reasons)}",
                 "Run 'rocm-images smoke' on such a machine, with the same --registry.",
             )
-        self.result.status = "passed"
+        self.result.status = "untested" if reasons else "passed"
 
     def publish(self) -> None:
         digest, options = self.digest, self.options

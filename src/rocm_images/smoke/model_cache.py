@@ -9,6 +9,7 @@ from rocm_images.common.files import write_atomically
 from rocm_images.common.hashing import sha256_hex
 from rocm_images.common.progress import Progress
 from rocm_images.common.settings import Settings
+from rocm_images.common.trust import trust
 
 # No pickles and no code: a test model is data.
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
@@ -50,9 +51,7 @@ def has_latent_attention(settings: Settings, model: str) -> bool:
 
 
 def _download(settings: Settings, model: str) -> Path:
-    if settings.ca_bundle:
-        for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
-            os.environ.setdefault(variable, str(settings.ca_bundle))
+    trust(settings.ca_bundle)
     from huggingface_hub import errors, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 

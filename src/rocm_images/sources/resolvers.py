@@ -1,7 +1,6 @@
 """Resolves Python and conda packages to exact, hashed versions, for the images' platform."""
 
 import asyncio
-import os
 import sys
 import tempfile
 import tomllib
@@ -15,6 +14,7 @@ from rocm_images.common.errors import CheckFailedError, UnavailableError
 from rocm_images.common.files import write_file
 from rocm_images.common.progress import Progress
 from rocm_images.common.settings import Settings
+from rocm_images.common.trust import trust
 from rocm_images.plan.lockfile import LockedPackage
 from rocm_images.plan.project import Files
 
@@ -118,8 +118,7 @@ def resolve_conda(settings: Settings, specs: Sequence[str]) -> dict[str, LockedP
     import rattler
     from rattler.exceptions import GatewayError, SolverError
 
-    if settings.ca_bundle:
-        os.environ["SSL_CERT_FILE"] = str(settings.ca_bundle)
+    trust(settings.ca_bundle)
     system = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")

@@ -1,5 +1,6 @@
-"""What every stage works with. The engine and the registry are reached on first use."""
+"""What every stage works with. The project, engine and registry are reached on first use."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,9 +19,15 @@ _MAX_RECORD_BYTES = 32 * 1024 * 1024
 
 
 class Workspace:
-    def __init__(self, project: Project, settings: Settings) -> None:
-        self.project = project
+    def __init__(self, project: Project | Callable[[], Project], settings: Settings) -> None:
+        """Given a function, it loads the project only if needed, so that a broken patch or matrix
+        cannot stop a command such as `rollback`."""
+        self._project = project
         self.settings = settings
+
+    @cached_property
+    def project(self) -> Project:
+        return self._project() if callable(self._project) else self._project
 
     @cached_property
     def engine(self) -> "Engine":

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from rocm_images.plan.keys import PART_INPUTS
+from rocm_images.plan.project_files import load_project
 from support.projects import ProjectDir, one_line_diff
 
 GFX = [
@@ -200,3 +201,9 @@ def test_a_lock_feeds_the_key(project):
         )
 
     assert changed_keys(project, change, "v0.23.0-cpu") == {"key", "unpatched_key", "shared_key"}
+
+
+@pytest.mark.parametrize("content", [b"\0\1\2\3\x10\x20", b"a\0b\0\r\n", b"\x89PNG\r\n"])
+def test_a_binary_file_in_a_recipe_keeps_its_bytes(project, content):
+    (project.root / "images/vllm/blob").write_bytes(content)
+    assert load_project(project.matrix).recipes["vllm"]["blob"] == content

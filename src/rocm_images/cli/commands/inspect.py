@@ -38,24 +38,32 @@ def _inspect_image(args: argparse.Namespace, gfx: list[str]) -> "Inspection":
     from rocm_images.cli.reporter import Reporter
     from rocm_images.engine.docker_engine import Engine
     from rocm_images.inspection.run import inspect_image
-    from rocm_images.plan.project_files import load_project
+    from rocm_images.plan.project_files import load_matrix
 
     settings, engine = options.settings_from(args), Engine()
-    releases = load_project(args.matrix).matrix.vllm
+    releases = load_matrix(args.matrix).vllm
     with Reporter(settings.state) as reporter, reporter.stage(args.subject, "inspect") as progress:
         image = engine.fetch(args.subject, progress)
         return inspect_image(engine, image, settings, progress, gfx=gfx, releases=releases)
 
 
-def _inspect(args: argparse.Namespace) -> "Inspection":
-    from rocm_images.inspection.paths import inspect_path
+def _is_path(subject: str) -> bool:
+    if os.path.lexists(subject):
+        return True
+    if not subject.strip() or _LOOKS_LIKE_PATH.fullmatch(subject):
+        raise InputError(f"{subject!r}: no such file or folder", "Check the path.")
+    return False
 
-    gfx = _asked_gfx(args.gfx)
-    if os.path.lexists(args.subject):
-        return inspect_path(Path(args.subject), gfx)
-    if not args.subject.strip() or _LOOKS_LIKE_PATH.fullmatch(args.subject):
-        raise InputError(f"{args.subject!r}: no such file or folder", "Check the path.")
-    return _inspect_image(args, gfx)
+
+def _describe_dry_run(args: argparse.Namespace) -> int:
+    from rocm_images.engine.docker_engine import Engine
+
+    work = "inspect" if Engine().find(args.subject) else "pull and inspect"
+    if args.json:
+        print_json({"subject": args.subject, "status": "planned", "detail": f"would {work}"})
+    else:
+        print_text(f"would {work} {args.subject}")
+    return 0
 
 
 def _describe(subject: str, found: "Inspection") -> dict[str, Any]:
@@ -96,7 +104,15 @@ def _run_on_plan(args: argparse.Namespace) -> int:
 def run(args: argparse.Namespace) -> int:
     if args.subject is None:
         return _run_on_plan(args)
-    found = _inspect(args)
+    gfx = _asked_gfx(args.gfx)
+    if _is_path(args.subject):
+        from rocm_images.inspection.paths import inspect_path
+
+        found = inspect_path(Path(args.subject), gfx)
+    elif args.dry_run:
+        return _describe_dry_run(args)
+    else:
+        found = _inspect_image(args, gfx)
     if args.json:
         print_json(_describe(args.subject, found))
     else:
