@@ -60,12 +60,12 @@ vllm:
       revision: 0f380657dbf3ee86eb57558ff71df24f03b5d4e7
     aiter: {repository: "https://github.com/ROCm/aiter.git", revision: v0.1.21.post1}
     flash_attention: *flash-attention-2-8
-    unimportable:
+    unimportable: &later-unimportable
       - *terratorch
       - *torchaudio
       - modules: [vllm.models.dots3_note]
         error: requires the CUDA flash attention extensions
-        reason: This release has it for NVIDIA only.
+        reason: vLLM has it for NVIDIA only.
   0.35.0:
     sha256: 758a8282ddf63ef398bed8a94f4721f7030c97b87a9224ff3fae7039d83a538a
     gfx: [gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1101, gfx1102, gfx1103,
@@ -78,6 +78,7 @@ vllm:
       repository: https://github.com/Dao-AILab/flash-attention.git
       revision: 4a948e9c
       gfx: [gfx90a, gfx942, gfx950, gfx1100, gfx1101, gfx1150, gfx1151, gfx1200, gfx1201]
+    unimportable: *later-unimportable
 
 stacks:
   rocm7.14:
