@@ -271,7 +271,8 @@ def test_a_dependency_that_asks_for_the_cuda_torch_is_stopped(site, stack, built
 def test_a_target_without_device_packages_is_stopped(site, stack, built):
     build = site.build(site.project(stack, [{"targets": ["gfx1201"]}]))
     assert build.code == 1
-    assert "ROCm 10.1.0 has no amd-torch-device-gfx1201, rocm-sdk-device-gfx1201" in build.output
+    missing = "amd-torch-device-gfx1201, amd-torchvision-device-gfx1201, rocm-sdk-device-gfx1201"
+    assert f"ROCm 10.1.0 has no {missing}" in build.output
 
 
 @pytest.mark.parametrize(
@@ -290,7 +291,8 @@ def test_a_stack_that_is_not_what_the_matrix_says_is_stopped(site, stack, change
 
 
 def test_a_revision_may_compile_for_radeon_and_override_a_requirement(site, stack, built):
-    project = site.project(stack, [{"targets": ["gfx1100", "gfx942"], "components": [*COMPONENTS]}])
+    images = [{"targets": ["gfx1100", "gfx942"], "components": [*COMPONENTS]}]
+    project = site.project(stack, images, "einops\n")
     project.edit("    flash_attention:\n", "    flash_attention:\n      gfx: [gfx1100]\n")
     project.edit("    aiter:\n", "    aiter:\n      overrides: [pybind11==3.0.0]\n")
     build = site.build(project)
