@@ -136,7 +136,7 @@ stacks:
     python: "3.12"
     conda: ["pytorch ==2.13.0 cpu_mkl*", "torchvision ==0.28.0 cpu*"]
     requirements: common.txt
-    packages: [numba==0.65.0, pip]
+    packages: [numba==0.65.0, pip, timm]
 
 families:
   instinct:

@@ -8,4 +8,4 @@ from pytest_socket import socket_allow_hosts
 def _offline(monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent")
     # The plugin lifts this again after each test.
-    socket_allow_hosts(["127.0.0.1", "::1"])
+    socket_allow_hosts(["127.0.0.1", "::1"], allow_unix_socket=True)

@@ -52,7 +52,7 @@ def test_an_exception_must_be_a_requirement(cli, project):
 def test_a_lock_of_the_first_release_stays_valid_until_its_matrix_changes(project):
     stored = STORED_FORMATS / "lock-1.json"
     shutil.copy(stored, project.root / "images" / "locks" / f"{CPU}.json")
-    project.edit("numba==0.65.0, pip", "numba==0.65.0")
+    project.edit("numba==0.65.0, pip, timm", "numba==0.65.0")
     assert project.images()[CPU].lock_is_stale
     project.edit("      - transformers==5.12.0", "      []")
     image = project.images()[CPU]

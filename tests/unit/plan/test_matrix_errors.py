@@ -42,7 +42,7 @@ TARGETS = "targets: [all, rdna, instinct]"
         ("torch: 2.11.0", "torch: $(reboot)", "torch: '$(reboot)' is not a version", "2.11.0"),
         ("_C_AVX2,", '"a; b",', "extensions[0]", "_moe_C"),
         ("base: debian:trixie-slim", "base: ${BASE}", "base", "debian:trixie-slim"),
-        ("[numba==0.65.0, pip]", "[--index-url=x]", "packages[0]", "numba"),
+        ("[numba==0.65.0, pip, timm]", "[--index-url=x]", "packages[0]", "numba"),
         ("index: https://", "index: https://me:secret@", "without credentials", "https://host"),
         ("HIP_FORCE_DEV_KERNARG: 1", 'HIP_FORCE_DEV_KERNARG: "1\\nRUN x"', "one line", "Write"),
         ("HIP_FORCE_DEV_KERNARG: 1", "A B: 1", "a variable name", "HSA_XNACK"),
