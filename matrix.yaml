@@ -45,8 +45,7 @@ vllm:
         modules: [vllm.model_executor.models.terratorch]
         error: No module named 'terratorch'
         reason: An optional package for geospatial models, which upstream's image lacks too.
-      - &torchaudio
-        only: cpu
+      - only: cpu
         modules: [vllm.model_executor.models.cohere_asr, vllm.model_executor.models.funasr,
                   vllm.model_executor.models.midashenglm]
         error: No module named 'torchaudio'
@@ -62,7 +61,6 @@ vllm:
     flash_attention: *flash-attention-2-8
     unimportable: &later-unimportable
       - *terratorch
-      - *torchaudio
       - modules: [vllm.models.dots3_note]
         error: requires the CUDA flash attention extensions
         reason: vLLM has it for NVIDIA only.

@@ -18,6 +18,12 @@ from support.projects import ProjectDir
 
 SUITES = {"6.4": "sid", "7.2": "experimental"}
 SITE_PACKAGES = "/opt/vllm/lib/python3.12/site-packages"
+_AUDIO_MODELS = ("canary", "cohere_asr", "funasr", "midashenglm")
+_WITHOUT_TORCHAUDIO = {
+    "modules": [f"vllm.model_executor.models.{name}" for name in _AUDIO_MODELS],
+    "error": "No module named 'torchaudio'",
+    "reason": "The test stack has none.",
+}
 
 
 def _stack(hip, host_only, requirements):
@@ -55,10 +61,7 @@ def hip_project(
     if vllm == "0.35.0":
         # Not every mirror has its certifi, and its numpy needs a newer Python than this stack's.
         release["dependencies"] = ["certifi", "numpy"]
-    # Like the cpu image, this stack has no torchaudio.
-    for entry in release.get("unimportable", ()):
-        if "torchaudio" in entry["error"]:
-            entry["only"] = "gpu"
+    release["unimportable"] = [*release.get("unimportable", ()), _WITHOUT_TORCHAUDIO]
     tree = source_tree(settings, vllm, release["sha256"], Silent())
     project.add_patch("0900-no-azure", _without_azure(tree), vllm=f"=={vllm}")
     matrix["stacks"] = {stack: _stack(hip, host_only, requirements)}
