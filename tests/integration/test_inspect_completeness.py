@@ -47,6 +47,7 @@ def test_each_missing_piece_is_named(cli, images):
         printf '\\nvllm/never_installed.sh' >>{METADATA}/SOURCE_FILES
         rm -r {BLAS}/libMIOpen.so.1 torch/lib/aotriton.images/amd-gfx110x
         cp /in/gfx942.co /in/gfx1100.co
+        chmod 600 vllm/platforms/rocm.py
     """
     other_gpu = binaries.library(binaries.bundle("gfx942"))
     files = {f"{BLAS}/librccl.so.1": other_gpu, f"{SITE}/torchvision/_C.so": other_gpu}
@@ -61,6 +62,7 @@ def test_each_missing_piece_is_named(cli, images):
                 f"{LLAVA}: ImportError: cannot import name 'Removed'",
                 f"{PIXTRAL}: AttributeError",
             ],
+            "any-user": [f"cannot read {SITE}/vllm/platforms/rocm.py"],
             "triton": ["Triton's kernel has no device code for gfx1100 (it has gfx942)"],
             "components": ["AITER is planned for gfx942", "flash-attention is planned for"],
             "device-libraries": [

@@ -35,6 +35,17 @@ _COMPILE_C = """
 printf %s "$1" >tiny.c && "$2" tiny.c -shared -fPIC -I"$3" -o tiny.so &&
     "$4" -c 'import sys; sys.path.insert(0, "."); import tiny'
 """
+_AS_ANY_USER = """
+import os, sys
+sys.path = [entry for entry in sys.path if entry]
+import vllm
+for parent, folders, files in os.walk(vllm.__path__[0]):
+    for path in (os.path.join(parent, name) for name in folders + files):
+        if os.path.exists(path) and not os.access(path, os.R_OK) and "__pycache__" not in path:
+            print("error: it cannot read", path, file=sys.stderr, flush=True)
+            os._exit(1)
+os._exit(0)
+"""
 _HIP_KERNEL = """
 #include <hip/hip_runtime.h>
 __global__ void tiny(float* values) { values[threadIdx.x] *= 2; }
@@ -164,12 +175,11 @@ def check_triton(installation: Installation, claims: Sequence[str]) -> Check:
 
 def check_any_user(engine: Engine, image: LocalImage, python: str) -> Check:
     """Kubernetes and OpenShift run images under user ids that have no account."""
-    script = "import os, sys; sys.path = [p for p in sys.path if p]; import vllm; os._exit(0)"
-    command = ["/bin/sh", "-c", '"$@"', "sh", python, "-B", "-c", script]
+    command = ["/bin/sh", "-c", '"$@"', "sh", python, "-B", "-c", _AS_ANY_USER]
     try:
         finished = engine.run(image, command, timeout=RUN_SECONDS, user=ARBITRARY_USER)
         error = ending(finished.exit_code, finished.stderr) if finished.exit_code else ""
     except CheckFailedError:
         error = ending(None, "")
-    problem = f"vllm does not import as the user {ARBITRARY_USER}: {error}"
+    problem = f"vllm cannot be used as the user {ARBITRARY_USER}: {error}"
     return judged("any-user", [problem] if error else [], f"imported vllm as {ARBITRARY_USER}")
