@@ -16,7 +16,7 @@ ENTRYPOINT ["vllm", "serve"]
 FROM toolchain AS whole
 ARG EXTENSIONS SITE_PACKAGES VLLM_VERSION
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
-    --mount=target=/recipe --mount=from=source,target=/src,rw \
+    --mount=target=/recipe --mount=from=source,target=/src,rw --mount=from=package-files,target=/package-files \
     --mount=type=tmpfs,target=/ccache --mount=type=tmpfs,target=/compile-slot \
     --mount=type=cache,id=rocm-images-uv,target=/root/.cache/uv \
     touch /tmp/ccache.log \
@@ -38,7 +38,7 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site \
 FROM toolchain AS repackaged
 ARG SITE_PACKAGES VLLM_VERSION
 RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=secret,id=ca \
-    --mount=target=/recipe --mount=from=source,target=/src,rw \
+    --mount=target=/recipe --mount=from=source,target=/src,rw --mount=from=package-files,target=/package-files \
     --mount=type=cache,id=rocm-images-uv,target=/root/.cache/uv \
     sh /common/with-site sh /recipe/install-package
 

@@ -34,7 +34,7 @@ IMAGE_ID = "v0.23.0-cpu"
 PYTHON_FILE = "vllm/v1/core/sched/scheduler.py"
 KERNEL_FILE = "csrc/cpu/activation.cpp"
 
-_IGNORED = {".buildkite", "benchmarks", "docker", "docs", "examples", "tests"}
+_IGNORED = {".dockerignore", ".buildkite", "benchmarks", "docker", "docs", "examples", "tests"}
 _BASELINES = Path(__file__).with_name("baselines.Dockerfile")
 
 
@@ -156,6 +156,7 @@ class Baseline(Contestant):
                 "toolchain": "target:toolchain",
                 "common": contexts.of_files("common", recipes["common"]),
                 "requirements": contexts.of_files("requirements", requirements),
+                "package-files": contexts.of_package_files(self.tree),
                 **self._checkouts(contexts, changes),
             },
             "args": {

@@ -20,7 +20,6 @@ from rocm_images.patchfile.diff import Kind, kind_of
 from rocm_images.plan.image import Image
 from rocm_images.plan.matrix import COMPONENTS, FLASH_ATTENTION
 from rocm_images.sources.git import checkout
-from rocm_images.sources.sdist import package_files
 from rocm_images.store.workspace import Workspace
 
 _TRITON_KERNELS = "python/triton_kernels/triton_kernels"
@@ -131,13 +130,12 @@ class PartTargets:
 
         patched = files_of_kind(self.changes, Kind.PACKAGING)
         requirements = pins.requirements(self.image, self.tree, self.changes)
-        listing = "".join(f"{path}\n" for path in package_files(self.tree)).encode()
         contexts = self._from("runtime", "toolchain") | {
             "package-source": self.contexts.of_source(
                 "package-source", self.tree, packaged, patched
             ),
             "requirements": self.contexts.of_files("requirements", requirements),
-            "package-files": self.contexts.of_files("package-files", {"SOURCE_FILES": listing}),
+            "package-files": self.contexts.of_package_files(self.tree),
             "triton-kernels": self._triton_kernels,
         }
         return self._stage("vllm", "shared", contexts, {"VLLM_VERSION": self.image.package_version})

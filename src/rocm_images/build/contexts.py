@@ -12,6 +12,7 @@ from rocm_images.common.hashing import sha256_hex
 from rocm_images.patchfile.changes import PatchedFile
 from rocm_images.plan.keys import files_digest
 from rocm_images.plan.project import Files
+from rocm_images.sources.sdist import package_files
 
 _VLLM_CONTEXTS = (
     *("runtime", "toolchain", "device", "common", "requirements"),
@@ -47,6 +48,11 @@ class Contexts:
                 entry.chmod(0o755)
                 os.utime(entry, (EPOCH, EPOCH))
         return unique
+
+    def of_package_files(self, tree: Path) -> str:
+        """The list of files that installing this source must give."""
+        listing = "".join(f"{path}\n" for path in package_files(tree))
+        return self.of_files("package-files", {"SOURCE_FILES": listing.encode()})
 
     def empty(self) -> str:
         return self.of_files("empty", {})
