@@ -69,10 +69,12 @@ def _print_changes(args: argparse.Namespace, plan: Plan, images: Sequence[Image]
         print_table(headings, rows)
 
 
-def _print_jobs(args: argparse.Namespace, project: Project, plan: Plan) -> None:
+def _print_jobs(
+    args: argparse.Namespace, project: Project, plan: Plan, images: Sequence[Image]
+) -> None:
     from rocm_images.store.workspace import Workspace
 
-    images, workspace = plan.select(args.only), Workspace(project, options.settings_from(args))
+    workspace = Workspace(project, options.settings_from(args))
     if workspace.settings.registry and not args.published_too:
         published = set(workspace.store.release_tags())
         images = tuple(image for image in images if not {image.tag, image.id} <= published)
@@ -114,7 +116,7 @@ def run(args: argparse.Namespace) -> int:
     for image in images:
         image.require_components()
     if args.github:
-        _print_jobs(args, project, plan)
+        _print_jobs(args, project, plan, images)
     elif args.compare:
         _print_changes(args, plan, images)
     else:
