@@ -1,6 +1,5 @@
-"""Ranges of vLLM releases, as scenarios and triage switches name them."""
+"""Ranges of releases, as patches, scenarios and triage switches name them."""
 
-from contextlib import suppress
 from typing import Annotated
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -9,10 +8,17 @@ from pydantic import AfterValidator
 from rocm_images.common.validation import invalid
 
 
+def parse_range(text: str) -> SpecifierSet | None:
+    """None if the text is no range, or an empty one."""
+    try:
+        return SpecifierSet(text) or None
+    except InvalidSpecifier:
+        return None
+
+
 def _check_range(text: str) -> str:
-    with suppress(InvalidSpecifier):
-        if SpecifierSet(text):
-            return text
+    if parse_range(text):
+        return text
     hint = "Write it in quotes, like '>=0.23,<0.25' or '==0.23.*'."
     raise invalid(f"{text[:80]!r} is not a version range", hint)
 

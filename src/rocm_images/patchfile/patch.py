@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rocm_images.common.errors import InputError, suggest
 from rocm_images.common.hashing import fingerprint
+from rocm_images.common.version_ranges import parse_range
 from rocm_images.patchfile.diff import DIFF_START, FileDiff, Kind, parse_diff
 
 MAX_BYTES = 8 * 1024 * 1024
@@ -154,9 +154,8 @@ class _Headers:
 
     def versions(self, name: str) -> SpecifierSet:
         text = self.required(name)
-        with suppress(InvalidSpecifier):
-            if versions := SpecifierSet(text):
-                return versions
+        if versions := parse_range(text):
+            return versions
         hint = "Write it like '>=0.23,<0.25' or '==0.23.*'."
         raise self.error(name, f"{text!r} is not a version range", hint)
 
