@@ -175,6 +175,10 @@ _RENAMED = {
         "Wish": "ImageFilter",
         "Named": "VersionedImage",
     },
+    "plan.planner": {
+        name: f"plan.targets.{name}"
+        for name in ("target_names", "patch_targets", "required_scenarios")
+    },
     "common.parallel": {"read_side_by_side": "read_in_parallel"},
     "common.validation": {"Release": "ReleaseNumber"},
     "common.yaml_document": {"Document": "YamlDocument"},

@@ -11,8 +11,9 @@ from rocm_images.backports.component_trees import component_tree
 from rocm_images.common.errors import InputError, UnavailableError, suggest
 from rocm_images.common.progress import Progress
 from rocm_images.plan.patch_selection import PatchFilter
-from rocm_images.plan.planner import make_plan, target_names
+from rocm_images.plan.planner import make_plan
 from rocm_images.plan.sources.own_sources import source_named
+from rocm_images.plan.targets import target_names
 from rocm_images.sources.cache import SourceCache
 from rocm_images.sources.sdist import available_versions, sdist_file, unpack_sdist
 from rocm_images.store.workspace import Workspace

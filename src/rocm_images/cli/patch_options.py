@@ -10,9 +10,9 @@ from rocm_images.common.errors import InputError
 from rocm_images.common.validation import ReleaseNumber
 from rocm_images.patchfile.layouts import component_named
 from rocm_images.plan.patch_selection import PatchFilter, gfx_of, release_behind
-from rocm_images.plan.planner import target_names
 from rocm_images.plan.project import Project
 from rocm_images.plan.sources.own_sources import source_named
+from rocm_images.plan.targets import target_names
 
 
 def add_sets(parser: argparse.ArgumentParser, default: str) -> None:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 def sha256_hex(content: bytes | str) -> str:
     if isinstance(content, str):
@@ -12,4 +14,4 @@ def sha256_hex(content: bytes | str) -> str:
 
 def fingerprint(value: object) -> str:
     """A hash of JSON-like data that does not depend on the order of keys."""
-    return sha256_hex(json.dumps(value, sort_keys=True, separators=(",", ":")))
+    return sha256_hex(_CANONICAL.encode(value))

@@ -22,8 +22,8 @@ from rocm_images.inspection.probe.client import open_probe
 from rocm_images.plan import tags
 from rocm_images.plan.image import Candidate
 from rocm_images.plan.matrix_checks import check_references
-from rocm_images.plan.planner import patch_targets, required_scenarios, tried_capabilities
 from rocm_images.plan.project import Project
+from rocm_images.plan.targets import patch_targets, required_scenarios, tried_capabilities
 from rocm_images.store.workspace import Workspace
 
 

@@ -28,13 +28,13 @@ from rocm_images.plan.image import Candidate
 from rocm_images.plan.matrix import COMPONENTS
 from rocm_images.plan.matrix_checks import check_references
 from rocm_images.plan.patch_selection import patches_named, with_sets
-from rocm_images.plan.planner import (
+from rocm_images.plan.project import Project
+from rocm_images.plan.targets import (
     patch_targets,
     required_scenarios,
     target_names,
     tried_capabilities,
 )
-from rocm_images.plan.project import Project
 from rocm_images.store.workspace import Workspace
 
 

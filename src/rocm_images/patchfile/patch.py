@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -30,6 +30,12 @@ _READ_HEADERS = {name.lower() for name in (*_OWN_HEADERS, "Subject", "Origin")}
 _HEADER = re.compile(r"([A-Za-z][A-Za-z_-]*)[ \t]*:[ \t]*(.*)")
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,62}[A-Za-z0-9])?")
 _RANGE_IN_WORDS = re.compile(r"\s*applies[ _-]?to[ _-]?(vllm|rocm|targets?|gfx)\s*[:=]", re.I)
+
+
+@cache
+def _holds(releases: SpecifierSet, version: str) -> bool:
+    """Whether the range holds the release that a version is, or leads up to."""
+    return releases.contains(Version(version).base_version)
 
 
 @dataclass(frozen=True)
@@ -85,14 +91,14 @@ class Patch:
         return not self.targets or any(fnmatchcase(n, glob) for n in names for glob in self.targets)
 
     def why_not_for_vllm(self, vllm: str) -> str | None:
-        if self.vllm.contains(Version(vllm).base_version):
+        if _holds(self.vllm, vllm):
             return None
         if self.header(VLLM_HEADER).lower() == NO_RELEASE:
             return "it has not been ported to any release"
         return f"vLLM {vllm} is outside {self.header(VLLM_HEADER)}"
 
     def why_not_for_rocm(self, rocm: str | None) -> str | None:
-        if self.rocm is None or (rocm and self.rocm.contains(Version(rocm).base_version)):
+        if self.rocm is None or (rocm and _holds(self.rocm, rocm)):
             return None
         if rocm is None:
             return f"it is for ROCm {self.header(ROCM_HEADER)}, and the image has no ROCm"

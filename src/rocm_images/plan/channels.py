@@ -6,8 +6,6 @@ a list of tags tells which channels an id is in.
 
 from dataclasses import dataclass
 
-from packaging.version import Version
-
 from rocm_images.plan import tags
 
 STABLE = "stable"
@@ -43,7 +41,8 @@ class ImageName:
             return STABLE
         if self._source:
             return self._source
-        return CANDIDATES if Version(self.vllm).is_prerelease else STABLE
+        vllm, _ = tags.version_order(self.vllm, self.rocm)
+        return CANDIDATES if vllm.is_prerelease else STABLE
 
     def aliases(self, channel: str) -> tuple[str, ...]:
         """The moving tags that it may hold in a channel, most specific first."""

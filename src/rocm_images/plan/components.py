@@ -80,14 +80,13 @@ def unmet_needs(
     components: Mapping[str, CarriedComponent],
 ) -> Iterator[str]:
     """Says which required scenario needs a component that the image lacks."""
-    recipe = project.stack_recipe(project.matrix.stacks[group.stack])
-    # A plan cannot see into a base image, so it judges only what the recipe builds.
-    built = [name for name in COMPONENTS if builds_component(recipe, name)]
+    stack = project.matrix.stacks[group.stack]
     for gfx, scenarios in required.items():
         for scenario in scenarios:
             for need in project.scenario_needs.get(scenario, ()):
                 carried = need in components and gfx in components[need].gfx
-                if need in built and not carried:
+                # A plan cannot see into a base image, so it judges only what the recipe builds.
+                if not carried and _builds(project, stack, need):
                     yield f"{scenario} needs {need} on {gfx}"
 
 

@@ -30,7 +30,7 @@ PART_INPUTS = {
 def keys_of(inputs: Mapping[str, str]) -> dict[str, str]:
     """Each of PART_INPUTS' keys, from the hashes of those of the named inputs that are given."""
     return {
-        key: sha256_hex(" ".join(inputs[name] for name in names if name in inputs))
+        key: sha256_hex(" ".join([inputs[name] for name in names if name in inputs]))
         for key, names in PART_INPUTS.items()
     }
 

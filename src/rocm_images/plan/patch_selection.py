@@ -12,9 +12,9 @@ from rocm_images.patchfile.patch import ROCM_HEADER, VLLM_HEADER, Patch
 from rocm_images.plan.components import lacks_component
 from rocm_images.plan.image import Image
 from rocm_images.plan.matrix import CPU, Matrix
-from rocm_images.plan.planner import target_names
 from rocm_images.plan.project import Project
 from rocm_images.plan.sources.own_sources import version_of
+from rocm_images.plan.targets import target_names
 
 
 def with_sets(project: Project, names: Sequence[str]) -> Project:

@@ -20,13 +20,14 @@ from rocm_images.plan.components import (
     wheel_stage,
 )
 from rocm_images.plan.group_inputs import GroupInputs, RecipeDigests, recipe_digests
-from rocm_images.plan.image import Image, Requirements
-from rocm_images.plan.matrix import CPU, ImageGroup, Matrix
+from rocm_images.plan.image import Image
+from rocm_images.plan.matrix import CPU, ImageGroup
 from rocm_images.plan.matrix_checks import ALL, check_references, check_support
 from rocm_images.plan.project import Project
 from rocm_images.plan.recipes.recipe_stages import has_stage
 from rocm_images.plan.sources.own_sources import source_flavour
 from rocm_images.plan.sources.vllm_source import VllmSource, commit_of
+from rocm_images.plan.targets import KnownTargets, TargetFacts
 
 
 def split_globs(given: Sequence[str]) -> list[str]:
@@ -66,57 +67,6 @@ class Plan:
         }
 
 
-def target_names(matrix: Matrix, gfx: Sequence[str]) -> tuple[str, ...]:
-    """The names by which a patch can ask for these targets."""
-    families = (matrix.targets[name].family for name in gfx if name in matrix.targets)
-    return (*gfx, *families) or (CPU,)
-
-
-def patch_targets(
-    matrix: Matrix, patches: Sequence[Patch], gfx: Sequence[str]
-) -> dict[str, tuple[str, ...]]:
-    """By patch name, the targets on which its scenario has to reach it."""
-    if not gfx:
-        # A patch for every target is meant for GPUs: the cpu image only rehearses that it applies.
-        return {patch.name: (CPU,) if patch.targets else () for patch in patches}
-    return {
-        patch.name: tuple(name for name in gfx if patch.is_for(target_names(matrix, [name])))
-        for patch in patches
-    }
-
-
-def required_scenarios(
-    project: Project, gfx: Sequence[str], override: Sequence[str] | None = None
-) -> Requirements:
-    """The scenarios that must pass on each target. `override` replaces all of the matrix's."""
-    matrix = project.matrix
-    required = {}
-    for name in gfx or (CPU,):
-        names = list(override or matrix.scenarios)
-        target = matrix.targets.get(name)
-        if target and not override:
-            names += [*matrix.families[target.family].scenarios, *target.scenarios]
-        required[name] = {scenario: project.scenario_digests[scenario] for scenario in names}
-    return required
-
-
-def tried_capabilities(
-    project: Project, required: Requirements, group: ImageGroup | None = None
-) -> Requirements:
-    """The scenarios that are tried on each target without being required there."""
-    matrix = project.matrix
-    tried = {}
-    for name, scenarios in required.items():
-        names = list(matrix.capabilities)
-        target = matrix.targets.get(name)
-        if target:
-            names += [*matrix.families[target.family].capabilities, *target.capabilities]
-        if group and (group.scenarios or group.capabilities is not None):
-            names = list(group.capabilities or ())
-        tried[name] = {n: project.scenario_digests[n] for n in names if n not in scenarios}
-    return tried
-
-
 def group_patches(project: Project, group: ImageGroup) -> tuple[Patch, ...]:
     """The series that a group's images choose from, in order."""
     names = group.patch_sets
@@ -152,20 +102,14 @@ def _targets(
             yield where, target, gfx
 
 
-def _environment(matrix: Matrix, gfx: Sequence[str]) -> dict[str, str]:
-    """The variables on which all of the targets agree."""
-    targets = [matrix.targets[name] for name in gfx]
-    each = [matrix.families[t.family].environment | t.environment for t in targets] or [{}]
-    return {
-        name: value for name, value in each[0].items() if all(e.get(name) == value for e in each)
-    }
-
-
 class _GroupPlanner:
     """Plans the images of one entry under `images`."""
 
-    def __init__(self, project: Project, group: ImageGroup, recipes: RecipeDigests) -> None:
+    def __init__(
+        self, project: Project, group: ImageGroup, recipes: RecipeDigests, targets: KnownTargets
+    ) -> None:
         self.project = project
+        self.targets = targets
         self.group = group
         self.stack = project.matrix.stacks[group.stack]
         self.shared = GroupInputs(project, group, recipes)
@@ -184,24 +128,23 @@ class _GroupPlanner:
         identifier = tags.flavoured(tags.image_id(vllm, rocm, target), flavour, variant)
         return ImageName(identifier, vllm, rocm, target, variant)
 
-    def _patches(self, gfx: Sequence[str], components: Collection[str]) -> tuple[Patch, ...]:
+    def _patches(self, facts: TargetFacts, components: Collection[str]) -> tuple[Patch, ...]:
         project = self.project
-        names = target_names(project.matrix, gfx)
         return tuple(
             patch
             for patch in self.series
-            if patch.is_for(names)
+            if patch.name in facts.patch_targets
             and not lacks_component(project, self.stack, self.group.extras, components, patch)
         )
 
     def image(self, target: str, gfx: tuple[str, ...]) -> Image:
         matrix, group, shared = self.project.matrix, self.group, self.shared
         components = plan_components(matrix, group, gfx)
-        patches = self._patches(gfx, components)
+        facts = self.targets.facts(group, gfx)
+        patches = self._patches(facts, components)
         for patch in patches:
             require_buildable(self.project, self.stack, components, patch)
-        required = required_scenarios(self.project, gfx, group.scenarios)
-        environment = self.stack.environment | _environment(matrix, gfx)
+        environment = self.stack.environment | facts.environment
         environment |= component_environment(components) | group.extras.environment
         named = self._name(target)
         channel = group.channel or named.home_channel
@@ -220,9 +163,9 @@ class _GroupPlanner:
             target=target,
             gfx=gfx,
             patches=patches,
-            patch_targets=patch_targets(matrix, patches, gfx),
-            required=required,
-            capabilities=tried_capabilities(self.project, required, group),
+            patch_targets={patch.name: facts.patch_targets[patch.name] for patch in patches},
+            required=facts.required,
+            capabilities=facts.capabilities,
             aliases=named.aliases(channel),
             channel=channel,
             stack_name=group.stack,
@@ -245,7 +188,7 @@ class _GroupPlanner:
                 if name in self.staged_apart
             },
             carried_components=components,
-            unmet_needs=tuple(unmet_needs(self.project, group, required, components)),
+            unmet_needs=tuple(unmet_needs(self.project, group, facts.required, components)),
             environment=environment,
             lock=shared.lock,
             lock_is_stale=shared.is_lock_stale(gfx, components, patches),
@@ -272,11 +215,11 @@ def make_plan(project: Project) -> Plan:
     """Checks the project, and resolves it into images in the order of the matrix."""
     check_references(project)
     document = project.document
-    recipes = recipe_digests(project)
+    recipes, targets = recipe_digests(project), KnownTargets(project)
     images: list[Image] = []
     origins: dict[str, KeyPath] = {}
     for index, group in enumerate(project.matrix.images):
-        planner = _GroupPlanner(project, group, recipes)
+        planner = _GroupPlanner(project, group, recipes, targets)
         for path, target, gfx in _targets(project, ("images", index), group):
             for name in gfx:
                 check_support(project, path, group, name)

@@ -8,6 +8,7 @@ alias       <image id>, v<vllm>-<target>[-<variant>] or <target>[-<variant>], th
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from packaging.version import Version
 
@@ -148,6 +149,7 @@ def aliases(
     return tuple(dict.fromkeys(flavoured(name, variant) for name in names))
 
 
+@cache
 def version_order(vllm: str, rocm: str | None) -> tuple[Version, Version]:
     """Sorts older images first: by vLLM, then by ROCm, as numbers (7.2 < 7.14 < 10.0)."""
     return Version(vllm), Version(rocm or "0")

@@ -11,7 +11,7 @@ from rocm_images.common.errors import (
 from rocm_images.common.progress import Progress
 from rocm_images.evidence.gate import ImageStatus
 from rocm_images.evidence.labels import ImageLabels
-from rocm_images.plan import planner, tags
+from rocm_images.plan import planner, tags, targets
 from rocm_images.plan.channels import STABLE
 from rocm_images.plan.image import Candidate
 from rocm_images.plan.project import Project
@@ -52,8 +52,8 @@ def _in_channel(project: Project, facts: ImageLabels, channel: str) -> Candidate
 
     An entry's own list of scenarios does not open the way from another channel into the stable one.
     """
-    required = planner.required_scenarios(project, facts.gfx)
-    capabilities = planner.tried_capabilities(project, required)
+    required = targets.required_scenarios(project, facts.gfx)
+    capabilities = targets.tried_capabilities(project, required)
     for planned in planner.make_plan(project).images:
         is_its_entry = (planned.id, planned.test_targets) == (facts.id, facts.test_targets)
         if is_its_entry and (channel != STABLE or planned.channel == STABLE):
@@ -65,7 +65,7 @@ def _in_channel(project: Project, facts: ImageLabels, channel: str) -> Candidate
             include={"id", "vllm", "rocm", "target", "gfx", "key", "commit", "dirty"}
         ),
         patches=patches,
-        patch_targets=planner.patch_targets(project.matrix, patches, facts.gfx),
+        patch_targets=targets.patch_targets(project.matrix, patches, facts.gfx),
         required=required,
         capabilities=capabilities,
         carried_components=facts.components,

@@ -4,7 +4,7 @@ from rocm_images.common.errors import InputError, suggest
 from rocm_images.evidence.gate import patch_objections
 from rocm_images.evidence.records import Outcome, SmokeRecord
 from rocm_images.plan.matrix import CPU
-from rocm_images.plan.planner import patch_targets, required_scenarios
+from rocm_images.plan.targets import patch_targets, required_scenarios
 from rocm_images.smoke.container import ImageUnderTest
 from rocm_images.smoke.host import ANY_GPU, host_gpus, why_untestable
 from rocm_images.smoke.scenarios.files import choose_scenarios

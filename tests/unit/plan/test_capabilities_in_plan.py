@@ -33,6 +33,19 @@ def test_an_entrys_own_lists_replace_the_others_and_change_no_key(project, keys,
     assert (tried(project), project.images()["v0.23.0-cpu"].key) == (capabilities, key)
 
 
+def test_entries_for_one_target_do_not_get_each_others_lists(project):
+    usual = project.images()["v0.23.0-cpu"]
+    entries = {"few": "scenarios: [burst]", "one": "capabilities: [lora]"}
+    for variant, keys in entries.items():
+        entry = f"  - {{vllm: 0.23.0, stack: cpu, variant: {variant}, {keys}}}\n"
+        project.edit("\nimages:\n", f"\nimages:\n{entry}")
+    images = project.images()
+    few, one, plain = (images[f"v0.23.0-cpu{end}"] for end in ("-few", "-one", ""))
+    assert (list(few.required["cpu"]), list(few.capabilities["cpu"])) == (["burst"], [])
+    assert (one.required, list(one.capabilities["cpu"])) == (usual.required, ["lora"])
+    assert (plain.required, plain.capabilities) == (usual.required, usual.capabilities)
+
+
 def test_an_unknown_capability_is_refused_with_its_line(project):
     line = project.edit("[vision,", "[visoin,")
     with pytest.raises(InputError, match=rf":{line}: capabilities\[0\]: unknown scenario"):

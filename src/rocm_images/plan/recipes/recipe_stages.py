@@ -5,6 +5,7 @@ Wherever that is in doubt, a stage or file counts.
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from rocm_images.plan.project import Files
 
@@ -16,9 +17,10 @@ _MOUNT = re.compile(r"--mount=(\S+)")
 _COPY_OF_CONTEXT = re.compile(r"^\s*(COPY|ADD)\s(?!.*--from=)", re.IGNORECASE | re.MULTILINE)
 
 
-def _split(recipe: Files) -> tuple[str, dict[str, str]]:
+@cache
+def _split(dockerfile: bytes) -> tuple[str, dict[str, str]]:
     """The text above the first stage, and each stage's by its name, without comments."""
-    text = _COMMENT.sub("", recipe.get("Dockerfile", b"").decode(errors="replace"))
+    text = _COMMENT.sub("", dockerfile.decode(errors="replace"))
     head, *stages = _STAGE_START.split(text)
     named = {}
     for number, stage in enumerate(stages):
@@ -28,7 +30,7 @@ def _split(recipe: Files) -> tuple[str, dict[str, str]]:
 
 
 def has_stage(recipe: Files, name: str) -> bool:
-    return name in _split(recipe)[1]
+    return name in _split(recipe.get("Dockerfile", b""))[1]
 
 
 def _stages_behind(stages: dict[str, str], goals: Iterable[str]) -> set[str] | None:
@@ -56,7 +58,7 @@ def _sees_unnamed_files(text: str, recipe: Files) -> bool:
 
 def feeding(recipe: Files, *goals: str) -> Files:
     """The recipe without the stages and files that these stages cannot see."""
-    head, stages = _split(recipe)
+    head, stages = _split(recipe.get("Dockerfile", b""))
     behind = _stages_behind(stages, goals)
     if not behind:
         return recipe
