@@ -1,6 +1,7 @@
 """Parses the command line, runs one command, and turns errors into messages and exit codes."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import io
@@ -119,8 +120,10 @@ def _print_traceback(
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command line, by default this process's, and returns its exit code."""
     arguments = list(sys.argv[1:] if argv is None else argv)
-    # Imports and plans make many lasting objects, which the collector would visit again and again.
+    # Imports and plans make many lasting objects, which the collector would visit again and again,
+    # and take apart at the exit.
     gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
     redaction.forget_secrets()
     redaction.learn_named(os.environ)
     redaction.learn_arguments(arguments)

@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TextIO
-
-from rich.console import Console
-from rich.progress import Progress as Display
-from rich.progress import SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
-from rich.table import Column
+from typing import TYPE_CHECKING, TextIO
 
 from rocm_images.common.errors import RocmImagesError
 from rocm_images.common.redaction import redact, safe_text
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Display
+    from rich.progress import TaskID
 
 _SPINNER_AND_TIME = 11
 _LEAST_STATUS = 12
@@ -37,12 +36,31 @@ def shortened(text: str, width: int) -> str:
     return f"{text[:head]}…{text[len(text) - (width - head - 1) :]}"
 
 
-def _label_width(display: Display) -> int:
+def _live_display() -> "Display":
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.table import Column
+
+    return Progress(
+        SpinnerColumn(),
+        TextColumn("{task.description}", style="bold", markup=False),
+        TimeElapsedColumn(),
+        TextColumn(
+            "{task.fields[status]}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+        ),
+        console=Console(stderr=True),
+        transient=True,
+        expand=True,
+        redirect_stdout=False,
+    )
+
+
+def _label_width(display: "Display") -> int:
     return max(len(task.description) for task in display.tasks)
 
 
 class StageProgress:
-    def __init__(self, label: str, log: TextIO, row: tuple[Display, TaskID] | None) -> None:
+    def __init__(self, label: str, log: TextIO, row: "tuple[Display, TaskID] | None") -> None:
         self._label = label
         self._log = log
         self._row = row
@@ -75,20 +93,7 @@ class Reporter:
         self._logs = state / "logs"
         self._display = None
         if sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb":
-            self._display = Display(
-                SpinnerColumn(),
-                TextColumn("{task.description}", style="bold", markup=False),
-                TimeElapsedColumn(),
-                TextColumn(
-                    "{task.fields[status]}",
-                    markup=False,
-                    table_column=Column(no_wrap=True, ratio=1),
-                ),
-                console=Console(stderr=True),
-                transient=True,
-                expand=True,
-                redirect_stdout=False,
-            )
+            self._display = _live_display()
 
     def __enter__(self) -> "Reporter":
         if self._display:
@@ -123,7 +128,7 @@ class Reporter:
             StageProgress(name, log, None).log(text)
 
     @contextmanager
-    def _row(self, label: str) -> Iterator[tuple[Display, TaskID] | None]:
+    def _row(self, label: str) -> "Iterator[tuple[Display, TaskID] | None]":
         if not self._display:
             yield None
             return
