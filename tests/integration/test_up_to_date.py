@@ -25,12 +25,17 @@ def workspace(registry, tmp_path):
 run = partial(stage_runs.run, stages=["publish"])
 
 
-def test_images_are_read_side_by_side_with_the_results_of_one_by_one(workspace, registry, tmp_path):
+@pytest.mark.parametrize("document", [".inspect", ".withdrawal", ""])
+def test_images_are_read_side_by_side_with_the_results_of_one_by_one(
+    workspace, registry, tmp_path, document
+):
     images, both = [OTHER, OLD, NEW], threading.Barrier(2, timeout=30)
-    awaited = {f"{staging.release(workspace, image)[7:]}.inspect": image for image in images}
+    awaited = {f"{staging.release(workspace, image)[7:]}{document}": image for image in images}
+
+    waiting = dict(awaited)
 
     def answer(call):
-        if awaited.get(call.path.rpartition("sha256-")[2]) in (OLD, NEW):
+        if waiting.pop(call.path.rpartition("sha256-")[2], None) in (OLD, NEW):
             with suppress(threading.BrokenBarrierError):
                 both.wait()
         return call.forward()
@@ -55,6 +60,16 @@ def test_looking_ahead_writes_nothing_and_the_stages_repair_an_alias(workspace, 
     assert workspace.store.released("gfx1100") == new
 
 
+def test_the_holder_of_a_shared_alias_is_read_once(workspace, registry, tmp_path):
+    staging.release(workspace, OLD)
+    newest = staging.release(workspace, NEW).replace(":", "-")
+    with proxy_to(registry) as proxy:
+        there = staging.workspace_for(proxy.instead_of(registry), tmp_path)
+        assert set(find_up_to_date(there, [OLD, NEW])) == {OLD.tag, NEW.tag}
+    read = [call.path.rpartition("/")[2] for call in proxy.calls]
+    assert (read.count(newest), read.count(f"{newest}.withdrawal")) == (1, 1)
+
+
 def test_an_image_that_no_longer_passes_is_not_up_to_date(workspace):
     failed, withdrawn = staging.release(workspace, OLD), staging.release(workspace, NEW)
     staging.release(workspace, OTHER)
@@ -63,6 +78,23 @@ def test_an_image_that_no_longer_passes_is_not_up_to_date(workspace):
     stricter = replace(OTHER, required={"gfx942": {"repeat": "r2"}})
     results = run(workspace, [OLD, NEW, stricter])
     assert [result.status for result in results] == ["failed", "failed", "not-tested"]
+
+
+def test_a_new_capability_is_due_however_many_images_are_released(workspace, monkeypatch):
+    for image in (OTHER, NEW):
+        staging.release(workspace, image)
+    tested = []
+
+    def smoke(run, digest, target):
+        tested.append(target)
+        run.save(staging.complete_records(run.image, digest)[-1])
+
+    monkeypatch.setattr("rocm_images.release.smoke_stage.smoke_target", smoke)
+    images = [OTHER, replace(NEW, capabilities={"gfx1100": {"vision": "v1"}})]
+    assert [result.ran for result in run(workspace, images)] == [[], []]
+    for _ in range(2):
+        results = run(workspace, images, stages=["smoke", "publish"])
+        assert ([result.status for result in results], tested) == (["published"] * 2, ["gfx1100"])
 
 
 def test_after_any_work_the_remaining_images_are_read_again(workspace):

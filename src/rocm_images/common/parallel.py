@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, TypeVar
 
 _READERS = 8
 
@@ -20,3 +22,13 @@ def read_in_parallel(read: Callable[[Subject], Found], subjects: Iterable[Subjec
         return list(pool.map(read, subjects))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def fetched_once(fetch: Callable[[Any], Found]) -> cached_property[Found]:
+    """A cached property that many objects can fetch at the same time.
+
+    Python 3.11 gives each such property one lock for all objects, so their requests would queue.
+    """
+    unlocked = cached_property(fetch)
+    vars(unlocked)["lock"] = nullcontext()
+    return unlocked

@@ -35,6 +35,8 @@ class Publication:
     notes: tuple[str, ...] = ()
     refusal: CheckFailedError | None = None
     """Why the image does not hold its id, although it passed."""
+    records: Sequence[Record] = field(default=(), compare=False, repr=False)
+    """Those that the gate judged."""
 
 
 def published_digest(workspace: Workspace, image: Candidate) -> str | None:
@@ -221,7 +223,9 @@ def publish(
         progress.status(f"tagging {tag}")
         _take_tag(store, tag, digest, passed=verdict.passed)
     if release is None:
-        return Publication(PublishedAs.UNTESTED, (tag,), publisher.changed, verdict.reasons)
+        return Publication(
+            PublishedAs.UNTESTED, (tag,), publisher.changed, verdict.reasons, records=records
+        )
 
     if not holder:
         publisher.notes += _outweighed_failures(history, image)
@@ -232,4 +236,5 @@ def publish(
         publisher.changed,
         (*publisher.notes, *(move.note for move in moves if move.note)),
         publisher.refusal,
+        records,
     )

@@ -101,9 +101,14 @@ def _look_ahead(
     """Finds the images that need nothing, all at once, where that is quicker and as sure."""
     publishes = Stage.PUBLISH in stages and not options.dry_run
     needs_the_stages = options.retest or options.retry_failed
-    if len(images) > 1 and publishes and workspace.settings.registry and not needs_the_stages:
-        return find_up_to_date(workspace, images, options.sign_key)
-    return {}
+    if len(images) < 2 or not publishes or not workspace.settings.registry or needs_the_stages:
+        return {}
+    found = find_up_to_date(workspace, images, options.sign_key)
+    if Stage.SMOKE in stages:
+        for image in images:
+            if image.tag in found and found[image.tag].is_due_for_a_test(image):
+                del found[image.tag]
+    return found
 
 
 def run(

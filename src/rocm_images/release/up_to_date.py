@@ -12,6 +12,7 @@ from functools import partial
 from rocm_images.common.errors import RocmImagesError
 from rocm_images.common.parallel import read_in_parallel
 from rocm_images.common.progress import Silent
+from rocm_images.evidence import gate
 from rocm_images.plan.image import Candidate
 from rocm_images.publish.promotion import Publication, publish, published_digest
 from rocm_images.store.read_only import WouldWriteError, read_only
@@ -22,6 +23,14 @@ from rocm_images.store.workspace import Workspace
 class UpToDate:
     digest: str
     publication: Publication
+
+    def is_due_for_a_test(self, image: Candidate) -> bool:
+        """Whether a capability has yet to be tried, which the gate alone does not ask for."""
+        records = self.publication.records
+        return any(
+            gate.is_smoke_due(image, self.digest, target, records, retry_failed=False)
+            for target in image.test_targets
+        )
 
 
 def _check(view: Workspace, sign_key: str | None, image: Candidate) -> UpToDate | None:

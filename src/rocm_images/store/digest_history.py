@@ -5,8 +5,8 @@ The three only ever gain runs, so the history is their union, and any of them ca
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 
+from rocm_images.common.parallel import fetched_once
 from rocm_images.evidence import history
 from rocm_images.evidence.records import (
     BuildRecord,
@@ -33,7 +33,7 @@ class DigestHistory:
         self._store, self.digest, self._local = store, digest, local
         self._staged: dict[str, list[KeptRun]] = {}
 
-    @cached_property
+    @fetched_once
     def published(self) -> PublishedImage:
         return without_lost_evidence(self._store, self.digest)
 
@@ -48,7 +48,7 @@ class DigestHistory:
     def runs(self, name: str) -> list[KeptRun]:
         return kept_runs.merged(self.digest, name, [*self._local.runs(name), *self._shared(name)])
 
-    @cached_property
+    @fetched_once
     def _shared_build(self) -> Record | None:
         with suppress(DamagedRecordError):
             return self.published.build or self._store.staged_build(self.digest)

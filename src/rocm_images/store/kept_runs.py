@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from pydantic import ValidationError
 
 from rocm_images.common.errors import InputError
+from rocm_images.common.parallel import fetched_once
 from rocm_images.evidence import attachments, history
 from rocm_images.evidence.attachments import Attachment
 from rocm_images.evidence.history import HistoryEntry, RunRecord
@@ -20,7 +20,7 @@ class KeptRun:
     source: str = ""
     """Where it is kept, for an error to name."""
 
-    @cached_property
+    @fetched_once
     def record(self) -> RunRecord | None:
         """None if the record is not about the run's digest."""
         record = parse_record(self.read(), self.source)

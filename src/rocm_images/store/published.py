@@ -4,10 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from rocm_images.common.errors import CheckFailedError, GoneError, UnavailableError
+from rocm_images.common.parallel import fetched_once
 from rocm_images.evidence import attachments
 from rocm_images.evidence.attachments import ListedAttachment
 from rocm_images.evidence.gate import ImageStatus, published_status
@@ -43,7 +44,7 @@ class PublishedImage:
         self.store, self.digest = store, digest
         self.reference = f"{store.releases}@{digest}"
 
-    @cached_property
+    @fetched_once
     def stored(self) -> StoredImage | None:
         return self.store.describe(self.digest)
 
@@ -62,16 +63,16 @@ class PublishedImage:
         """The size in bytes. From a registry this is what a pull transfers."""
         return self._image.size
 
-    @cached_property
+    @fetched_once
     def facts(self) -> ImageLabels | None:
         """Its labels, or None for an image that this tool did not build."""
         return ImageLabels.from_labels(self.labels)
 
-    @cached_property
+    @fetched_once
     def attached(self) -> list[ListedAttachment]:
         return self.store.attached(self.digest)
 
-    @cached_property
+    @fetched_once
     def documents(self) -> dict[str, ListedAttachment]:
         return attachments.latest(self.attached)
 
@@ -80,14 +81,14 @@ class PublishedImage:
         """Whether a signature is attached. Only `cosign verify` tells whose it is."""
         return any(entry.media_type in attachments.SIGNATURE_TYPES for entry in self.attached)
 
-    @cached_property
+    @fetched_once
     def withdrawal(self) -> Withdrawal | None:
         content = self.store.load_withdrawal(self.digest)
         if content is None:
             return None
         return parse_stored(Withdrawal, content, self.reference)
 
-    @cached_property
+    @fetched_once
     def choices(self) -> list[ReleaseRecord]:
         """A record for each time that it was chosen for a channel, in order."""
         entries = (entry for entry in self.attached if entry.name == attachments.RELEASE)
@@ -142,7 +143,7 @@ class PublishedImage:
         standing = self.standing()
         return _FORMER_WORDS.get(standing, standing)
 
-    @cached_property
+    @fetched_once
     def runs(self) -> dict[str, list[KeptRun]]:
         """Its history, by the name of the record."""
         copies: dict[str, list[KeptRun]] = defaultdict(list)
@@ -152,7 +153,7 @@ class PublishedImage:
                 copies[entry.name] += kept_runs.annotated(entry.annotations, read, self.reference)
         return {name: kept_runs.merged(self.digest, name, copies[name]) for name in sorted(copies)}
 
-    @cached_property
+    @fetched_once
     def build(self) -> BuildRecord | None:
         if "build" not in self.documents:
             return None
@@ -161,12 +162,12 @@ class PublishedImage:
             return record
         return None
 
-    @cached_property
+    @fetched_once
     def inspection(self) -> InspectRecord | None:
         record = kept_runs.deciding_record(self.runs.get("inspect", ()))
         return record if isinstance(record, InspectRecord) else None
 
-    @cached_property
+    @fetched_once
     def smoke(self) -> dict[str, SmokeRecord]:
         """The run that counts on each target."""
         found = map(kept_runs.deciding_record, self.runs.values())
@@ -186,11 +187,11 @@ class PublishedImage:
             problem = f"{self.reference}: the attached {name} is damaged"
             raise CheckFailedError(problem, "Check who can write to the repository.") from error
 
-    @cached_property
+    @fetched_once
     def sbom(self) -> dict[str, Any] | None:
         return self._json(attachments.SBOM)
 
-    @cached_property
+    @fetched_once
     def provenance(self) -> dict[str, Any] | None:
         return self._json(attachments.PROVENANCE)
 

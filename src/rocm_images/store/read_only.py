@@ -10,7 +10,7 @@ _READS = frozenset(
     {
         *("staging", "staged", "load_record", "staged_build", "staged_runs", "load_note"),
         *("releases", "release_tags", "describe"),
-        *("attached", "read", "holds", "load_withdrawal"),
+        *("read", "holds"),
     }
 )
 
@@ -22,7 +22,10 @@ class WouldWriteError(Exception):
 class _View:
     def __init__(self, store: Store) -> None:
         self._store = store
+        # Images share aliases, and so they ask about the same holders.
         self.released = cache(store.released)
+        self.attached = cache(store.attached)
+        self.load_withdrawal = cache(store.load_withdrawal)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _READS:
