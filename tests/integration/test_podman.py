@@ -4,7 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+from docker.errors import APIError
 
+from rocm_images.common.errors import UnavailableError
+from rocm_images.common.progress import Silent
 from support import chat_server
 from support.small_images import FACTS, PREFIX
 
@@ -26,6 +29,27 @@ def test_inspect_finds_what_it_finds_on_docker(cli, podman, images, tmp_path):
     ran = podman.tool("inspect", image, "--json")
     assert ran.returncode == 0, ran.stderr
     assert statuses(json.loads(ran.stdout)) == statuses(cli("inspect", image, "--json").json)
+
+
+def test_a_removal_that_is_refused_once_is_repeated(engine, images, monkeypatch):
+    """Podman's race cannot be provoked, so its refusal is played before the real Docker engine."""
+    image, api = engine.fetch(images.make(), Silent()), engine.client.api
+    remove, names, refusals = api.remove_container, [], []
+
+    def refusing(name, **options):
+        names.append(name)
+        if refusals:
+            raise APIError(refusals.pop())
+        remove(name, **options)
+
+    monkeypatch.setattr(api, "remove_container", refusing)
+    refusals[:] = ["container state improper: stopped"]
+    assert engine.run(image, ["echo", "done"], timeout=60).stdout == "done\n"
+    assert api.containers(all=True, filters={"name": names[-1]}) == []
+    refusals[:] = ["the device is busy"] * 2
+    with pytest.raises(UnavailableError, match="remove the container"):
+        engine.run(image, ["true"], timeout=60)
+    remove(names[-1], force=True)
 
 
 @pytest.fixture(scope="module")

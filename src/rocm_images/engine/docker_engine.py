@@ -357,7 +357,11 @@ class Engine:
     def _remove(self, name: str) -> None:
         def remove() -> None:
             with engine_errors(f"remove the container {name}"), suppress(NotFound):
-                self.client.api.remove_container(name, force=True, v=True)
+                try:
+                    self.client.api.remove_container(name, force=True, v=True)
+                except APIError:
+                    # Podman refuses if the container ends by itself just as it is to be killed.
+                    self.client.api.remove_container(name, force=True, v=True)
 
         try:
             remove()
