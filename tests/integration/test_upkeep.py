@@ -89,6 +89,15 @@ def test_the_bad_patch_is_found_past_one_that_cannot_be_judged(run, project, tes
     assert "does not come before" in run(*BISECT, "--good=0004", "--bad=0002", code=2).err
 
 
+@pytest.mark.parametrize("more", [[], ["--dry-run"]])
+def test_a_wrong_target_is_refused_before_any_build(run, project, workspace, more):
+    add_series(project, ["fine", "bad"])
+    staged = workspace.store.staged_tags()
+    refused = run(*BISECT, "--good=none", "--bad=all", "--target=gfx1100", *more, code=2)
+    assert "v0.23.0-cpu is not an image for 'gfx1100'" in refused.err
+    assert workspace.store.staged_tags() == staged
+
+
 def test_what_cannot_be_judged_stays_a_suspect(run, project, tested):
     add_series(project, ["dead", "bad"])
     found = run(*BISECT, "--good=none", "--bad=all", code=3).json

@@ -5,6 +5,7 @@ of its git source. After an interruption, the same command resumes.
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from rocm_images.bisection import steps
@@ -13,7 +14,7 @@ from rocm_images.bisection.steps import BisectStep, Line, Subject
 from rocm_images.cli import options
 from rocm_images.cli.output import print_json, print_table, print_text
 from rocm_images.cli.reporter import Reporter
-from rocm_images.common.errors import InputError, UnavailableError
+from rocm_images.common.errors import InputError, UnavailableError, suggest
 from rocm_images.publish.rollback import tag_or_digest
 from rocm_images.smoke.scenarios.files import choose_scenarios
 from rocm_images.store import published
@@ -41,10 +42,17 @@ def _published(workspace: Workspace, text: str) -> PublishedImage | None:
     return published.find(workspace.store, name)
 
 
+def _check_target(wanted: str | None, name: str, targets: Sequence[str]) -> None:
+    if wanted and wanted not in targets:
+        raise InputError(f"{name} is not an image for {wanted!r}", suggest(wanted, targets))
+
+
 def _line(args: argparse.Namespace, workspace: Workspace) -> Line:
     ends = args.good, args.bad
     good, bad = (_published(workspace, end) for end in ends)
     if good and bad:
+        if bad.release:
+            _check_target(args.target, bad.release.tag, bad.release.test_targets)
         return steps.images_between(good, bad)
     if good or bad:
         problem = f"{workspace.store.releases} has no image '{args.bad if good else args.good}'"
@@ -53,6 +61,7 @@ def _line(args: argparse.Namespace, workspace: Workspace) -> Line:
     if len(images) != 1:
         raise InputError(f"{len(images)} images are selected", "Choose one with --only.")
     (image,) = images
+    _check_target(args.target, image.id, image.test_targets)
     if image.release.git and not all(steps.patch_named(image, end) for end in ends):
         return steps.commits_between(workspace, image, *ends)
     return steps.patches_between(workspace, image, *ends)
