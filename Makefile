@@ -36,7 +36,9 @@ test-fleet:
 test-faults:
 	$(RUN) rocm-images release --only "*-cpu"
 	$(RUN) sh -c 'python benchmarks/smoke_faults.py "$$ROCM_IMAGES_REGISTRY:cpu" --passes 1 && \
-		python benchmarks/fresh_faults.py "$$ROCM_IMAGES_REGISTRY:cpu" first --quick'
+		for set in first second moves; do \
+			python benchmarks/fresh_faults.py "$$ROCM_IMAGES_REGISTRY:cpu" $$set --quick || exit; \
+		done'
 
 test-former:
 	$(RUN) pytest -m former $(ARGS)

@@ -23,15 +23,21 @@ from rocm_images.smoke.container import ImageUnderTest, run_job
 from rocm_images.smoke.job import SERVED_NAME, Job, Overrides, plan_jobs
 from rocm_images.smoke.judge.results import RunResult, judge_job
 from rocm_images.smoke.model_cache import fetch_model
-from rocm_images.smoke.scenarios.files import load_defaults
+from rocm_images.smoke.scenarios.files import choose_scenarios, load_defaults
 from rocm_images.smoke.scenarios.traffic import make_waves
 from rocm_images.store.workspace import Workspace
 
 
 def _jobs(
-    workspace: Workspace, subject: ImageUnderTest, overrides: Overrides, seeds: Sequence[int]
+    workspace: Workspace,
+    subject: ImageUnderTest,
+    names: Sequence[str],
+    overrides: Overrides,
+    seeds: Sequence[int],
 ) -> Iterator[Job]:
-    required = default_scenarios(workspace, "cpu")
+    required = (
+        choose_scenarios(workspace.project, names) if names else default_scenarios(workspace, "cpu")
+    )
     scenarios = {name: each.for_release(subject.release) for name, each in required.items()}
     for job in plan_jobs(scenarios, load_defaults(workspace.project), "cpu", 2, overrides):
         numbers, runs = itertools.count(), []
@@ -57,6 +63,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("image", metavar="IMAGE")
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
+    parser.add_argument("--scenario", action="append", default=[], help="only this; repeatable")
     parser.add_argument("--passes", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=1, help="the gate itself uses 0")
     parser.add_argument("--threads", type=int, help="for the server, so that runs can share a host")
@@ -72,7 +79,7 @@ def main() -> int:
         reporter.stage("healthy-passes", "benchmark") as progress,
     ):
         subject = ImageUnderTest.of(workspace, workspace.engine.fetch(args.image, progress))
-        for job in _jobs(workspace, subject, overrides, seeds):
+        for job in _jobs(workspace, subject, args.scenario, overrides, seeds):
             model = fetch_model(workspace.settings, job.setup.model, progress)
             end = time.monotonic() + 4 * 3600
             results = judge_job(job, run_job(workspace, subject, job, model, [], end, progress))

@@ -44,17 +44,29 @@ def _ends_with(tokens: list[int], ending: list[int]) -> bool:
     return not ending or tokens[-len(ending) :] == ending
 
 
+def _min_p_cutoff(ranked: Any, body: Json) -> Any:
+    return ranked[0] + math.log(body["min_p"])
+
+
 def _kept(ranked: Any, body: Json, slack: float = 0) -> int:
     """How many of the scores, best first and over the temperature, min_p, top_k and top_p keep."""
     count = len(ranked)
     if body.get("min_p", 0) > 0:
-        count = int((ranked >= ranked[0] + math.log(body["min_p"])).sum())
+        count = int((ranked >= _min_p_cutoff(ranked, body)).sum())
     if body.get("top_k", 0) > 0:
         count = min(count, body["top_k"])
     if body.get("top_p", 1) < 1:
         mass = ranked[:count].softmax(-1).cumsum(-1)
         count = min(count, int((mass < body["top_p"] + slack).sum()) + 1)
     return count
+
+
+def _lowest_allowed(ranked: Any, body: Json, slack: float) -> Any:
+    """The score that a token has to reach. min_p sets one itself, and the others set a rank."""
+    count = _kept(ranked, body, slack)
+    if body.get("min_p", 0) > 0 and count == _kept(ranked, {"min_p": body["min_p"]}):
+        return _min_p_cutoff(ranked, body)
+    return ranked[count - 1]
 
 
 def _fits_better(pool: Any, served: Any) -> list[float]:
@@ -80,7 +92,7 @@ def draws(scores: Any, tokens: list[int], body: Json, margin: float) -> Json:
     misfit = [0.0] * len(_OTHER_TEMPERATURES)
     for position, row in enumerate(scores / temperature):
         served, ranked = row[tokens[position]], row.sort(descending=True).values
-        if served + leeway < ranked[_kept(ranked, body, min(leeway / 4, 0.2)) - 1]:
+        if served + leeway < _lowest_allowed(ranked, body, min(leeway / 4, 0.2)):
             excluded.append(position)
         pool = ranked[: max(_kept(ranked, body), int((ranked >= served).sum()))]
         if leeway < _MOST_LEEWAY:

@@ -84,6 +84,29 @@ traffic:
   - {<<: *free, parameters: {temperature: 1, max_tokens: 3}}
   - {<<: *free, together: false, parameters: {temperature: 1.5, top_p: 0.2, max_tokens: 6}}
 
+  # A request must keep its fields when it moves. Twelve choices take the first rows and end
+  # early, so each request that came after them moves down with a third of its answer to go.
+  - {<<: *free, together: false, parameters: {temperature: 1, n: 12, ignore_eos: true, max_tokens: 18}}
+  - &late
+    completion: The sea is
+    together: true
+    pause: 0.03
+    parameters: &long {ignore_eos: true, max_tokens: 28}
+    expect: {noise: true}
+  - {<<: *late, parameters: {<<: *long, temperature: 2, top_k: 3}}
+  - {<<: *late, parameters: {<<: *long, temperature: 2, top_p: 0.01}}
+  - {<<: *late, parameters: {<<: *long, temperature: 2, min_p: 0.5}}
+  - {<<: *late, parameters: {<<: *long, frequency_penalty: 1.5, logit_bias: *three}}
+  - {<<: *late, parameters: {<<: *long, presence_penalty: 2}, completion: "He went to the shop, and then he"}
+  - {<<: *late, parameters: {<<: *long, repetition_penalty: 1.8}}
+  - {<<: *late, parameters: {<<: *long, allowed_token_ids: [1000, 1001], logit_bias: {"1002": 40}}}
+  - {<<: *late, parameters: {logit_bias: {"2": 100}, min_tokens: 26, max_tokens: 28}}  # 2 ends an answer.
+  - chat: Name a colour.
+    together: true
+    pause: 0.03
+    parameters: {<<: *long, bad_words: [red], logit_bias: {"2382": 40}}  # 2382 is " red".
+    expect: {noise: true, lacks: " red red"}
+
   # These take the rows that the steered requests have left.
   - &ticket
     completion: The ticket number is {marker}. As was said, the ticket number is

@@ -1,5 +1,6 @@
 """The gate on the real cpu image, with real vLLM and a real model."""
 
+import json
 import time
 from dataclasses import replace
 
@@ -96,3 +97,25 @@ def test_a_kept_score_is_the_references_own_and_holds_only_for_its_tokens(
     (reused_at_first, first), (reused, second) = score(28), score(28, 29)
     assert (reused_at_first, reused, second[0]) == (0, 1, first[0])
     assert second[1].logprobs != first[0].logprobs
+
+
+EXCLUDED = """
+import json, sys, torch
+from sampling import draws
+body = json.loads(sys.argv[1])
+scores = torch.tensor([[0, -1, -6.07, -7]] * 4)
+print(draws(scores, [0, 1, 2, 3], body, margin=0.8)["excluded"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("field", "excluded"), [({"min_p": 0.05}, [3]), ({"min_p": 0.5}, [2, 3]), ({"top_k": 3}, [3])]
+)
+def test_a_draw_is_excluded_only_beyond_the_margin(workspace, field, excluded):
+    """Here a min_p of 0.05 cuts at -5.99, far below the last score that it keeps."""
+    image = workspace.engine.fetch(f"{workspace.store.releases}:cpu", Silent())
+    files = {"/tmp/sampling.py": (workspace.project.runner_dir / "sampling.py").read_bytes()}
+    body = json.dumps({"temperature": 2, **field})
+    command = ["env", "PYTHONPATH=/tmp", "python", "-c", EXCLUDED, body]
+    ran = workspace.engine.run(image, command, files, timeout=300)
+    assert ran.stdout.strip() == str(excluded), ran.stderr

@@ -21,7 +21,7 @@ def _left_out(runs: Sequence[Run], results: Sequence[ScenarioResult]) -> Iterato
             yield f"{result.name}: parallel size {listed}, for which the host has too few GPUs"
         unscored = sum(not request.reference for run in own for request in run.requests)
         if unscored:
-            yield f"{result.name}: the reference is turned off for {unscored} answers"
+            yield f"{result.name}: the reference is turned off for {unscored} of its answers"
 
 
 def coverage_of(judged: Sequence[RunResult], results: Sequence[ScenarioResult]) -> Coverage:

@@ -95,6 +95,23 @@ def test_the_reference_judges_prompt_spelling_ending_and_draws(score, problem):
     assert problem in problems({}, answer, scores={0: Score(**right | score)})
 
 
+@pytest.mark.parametrize(
+    ("whole", "before_last", "is_right"),
+    [
+        (TEXT + " \ufffd", TEXT, True),
+        (TEXT + " \ufffd", TEXT + " \ufffd", True),
+        (TEXT + " (\ufffd", TEXT, True),
+        (TEXT + " more \ufffd", TEXT + " more", False),
+        (TEXT + " more", TEXT, False),
+    ],
+)
+def test_only_the_tokens_of_half_a_character_may_be_held_back(whole, before_last, is_right):
+    answer = vllm_answer(TEXT, [-0.1, -0.2]).model_copy(update={"finish_reason": "length"})
+    score = Score(logprobs=[-0.1, -0.2], gaps=[0, 0], text=whole, text_before_last=before_last)
+    found = problems({"parameters": {"max_tokens": 2}}, answer, scores={0: score})
+    assert found == "" if is_right else "but its tokens read" in found
+
+
 def test_a_plain_request_must_get_the_answer_of_the_instrumented_one():
     def plain(text):
         return vllm_answer(text).model_copy(update={"logprobs": [], "token_ids": []})

@@ -20,6 +20,11 @@ def _rightful_texts(request: SmokeRequest, answer: Answer, score: Score) -> Iter
     kept = request.body.get("include_stop_str_in_output")
     if answer.finish_reason != "stop":
         yield score.text
+        if score.text.endswith(_HALF_CHARACTER):
+            # The tokens that are held back may begin with more, most often a space.
+            yield score.text.rstrip(_HALF_CHARACTER).removesuffix(" ")
+            if score.text_before_last is not None:
+                yield score.text_before_last
         return
     cut = False
     for stop in stop_strings(request):
