@@ -33,6 +33,8 @@ RUN --mount=from=common,target=/common --mount=type=secret,id=site --mount=type=
 COPY --from=installers /installers/bin/uv /opt/toolchain/uv
 COPY after-compile /opt/toolchain/after-compile
 ENV VLLM_TARGET_DEVICE=cpu CMAKE_PREFIX_PATH=/opt/vllm FETCHCONTENT_SOURCE_DIR_ONEDNN=/opt/onednn
+# ccache then takes a file's headers from the compile itself, and does not preprocess it first.
+ENV CCACHE_DEPEND=1
 
 # No device packages, but BuildKit does not accept an empty stage as a context.
 FROM scratch AS device
