@@ -29,7 +29,9 @@ from support import projects, staging
 packages = [Package(ecosystem="pypi", name=f"package-{n}", version="1.2.3") for n in range(600)]
 
 def records(image, digest):
-    build, _, *smoke = staging.passing_records(image, digest)
+    # The first release knows no capabilities, so its passing records are complete.
+    complete = getattr(staging, "complete_records", staging.passing_records)
+    build, _, *smoke = complete(image, digest)
     return [build, staging.inspect_record(image, digest, packages=packages), *smoke]
 
 root = pathlib.Path(sys.argv[1])

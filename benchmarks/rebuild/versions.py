@@ -16,13 +16,22 @@ FIRST_RELEASE = "5505b17"
 class Version:
     name: str
     tree: Path
+    bytecode: Path
+    """Where Python keeps what it compiles. An installed tool has its bytecode too."""
+
+    def _environment(self) -> dict[str, str]:
+        return os.environ | {
+            "PYTHONPATH": f"{self.tree / 'src'}:{self.tree / 'tests'}",
+            "PYTHONPYCACHEPREFIX": str(self.bytecode),
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
 
     def python(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         """Runs Python with this version's package and test helpers, and exits if that fails."""
         done = subprocess.run(
             [sys.executable, *map(str, arguments)],
             cwd=self.tree,
-            env=os.environ | {"PYTHONPATH": f"{self.tree / 'src'}:{self.tree / 'tests'}"},
+            env=self._environment(),
             capture_output=True,
             text=True,
         )
@@ -51,4 +60,5 @@ def both_versions(folder: Path) -> tuple[Version, Version]:
     tree.mkdir()
     archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=projects.CHECKOUT)
     subprocess.run(["tar", "-x"], input=archive, cwd=tree, check=True)
-    return Version("ours", projects.CHECKOUT), Version("released", tree)
+    bytecode = folder / "bytecode"
+    return Version("ours", projects.CHECKOUT, bytecode), Version("released", tree, bytecode)
