@@ -77,6 +77,23 @@ def test_a_broken_transfer_begins_again(registry, tmp_path):
     assert (status(registry, tmp_path), broken) == ("passed", {"GET", "PUT"})
 
 
+def like_harbor(call):
+    """A request with a session cookie counts as a browser's, which needs a CSRF token to write."""
+    if call.writes and "Cookie" in call.headers:
+        return Answer.of({"errors": [{"code": "FORBIDDEN", "message": "CSRF token invalid"}]}, 403)
+    answer = call.forward()
+    answer.headers["Set-Cookie"] = "sid=0123abcd; Path=/; HttpOnly"
+    return answer
+
+
+def test_a_session_cookie_is_not_sent_back(registry, tmp_path):
+    digest = stage(workspace_for(registry, tmp_path), IMAGE)
+    with proxy_to(registry, like_harbor) as proxy:
+        publish_from_afar(proxy.instead_of(registry), tmp_path, IMAGE, digest)
+    assert status(registry, tmp_path) == "passed"
+    assert not any("Cookie" in call.headers for call in proxy.calls)
+
+
 def test_a_layer_is_never_held_in_memory(registry):
     source = Client().repository(registry)
     digest = staging.push_image(source, "large", {}, os.urandom(40 << 20).hex())

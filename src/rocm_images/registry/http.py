@@ -172,7 +172,7 @@ class Http:
         # urllib3 sends a body under the time limit for connecting.
         send_seconds = _READ_SECONDS if isinstance(request.body, Stream) else _CONNECT_SECONDS
         try:
-            # A session's own `request` costs as much again, for cookies and ~/.netrc.
+            # A session's own `request` is slower, and its cookies make Harbor refuse writes.
             prepared = requests.PreparedRequest()
             prepared.prepare(request.method, url, headers, data=request.body)
             response = self._session.get_adapter(url).send(
