@@ -69,6 +69,15 @@ def test_a_lock_pins_the_base_and_every_target_and_feeds_the_key(cli, project, r
     assert len({unlocked, locked, project.images()[IMAGE].key}) == 3
 
 
+def test_a_base_that_is_not_pinned_is_put_down_to_its_real_cause(cli, project, registry):
+    def detail(*flags):
+        return cli("lock", "--json", *flags).json["locks"][0]["detail"]
+
+    assert "--base-image stands in" in detail("--base-image", f"{registry}:base")
+    assert "a plain 'rocm-images lock' pins it" in detail("--keep-packages")
+    assert detail().endswith(read_lock(project)["base_digest"])
+
+
 def test_a_new_target_needs_a_refresh_and_a_failed_one_keeps_the_lock(cli, project):
     assert cli("lock").code == 0
     before = read_lock(project)

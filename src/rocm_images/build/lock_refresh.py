@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
+from rocm_images.build.base_image import site_override
 from rocm_images.build.locking import lock_path, make_lock, write_lock
 from rocm_images.build.system_updates import pending_updates
 from rocm_images.common.errors import InputError, RocmImagesError
@@ -50,11 +51,16 @@ def images_by_lock(project: Project, globs: Sequence[str]) -> dict[str, list[Ima
     return groups
 
 
-def _summary(lock: Lock) -> str:
+def _why_no_base(workspace: Workspace, image: Image) -> str:
+    if site_override(workspace.settings, image.stack):
+        return "not recorded, since --base-image stands in for it"
+    return "not recorded in the pins that were kept; a plain 'rocm-images lock' pins it"
+
+
+def _summary(lock: Lock, base: str) -> str:
     packages = len(lock.conda) + len(lock.stack) + len(lock.python)
     packages += sum(len(component.packages) for component in (lock.components or {}).values())
     packages += sum(len(e.packages) + len(e.from_git) for e in (lock.extras or {}).values())
-    base = lock.base_digest or "not recorded, since --base-image stands in for it"
     updates = f" and {len(lock.updates)} Debian updates" if lock.updates else ""
     return f"{packages} packages{updates}; base {base}"
 
@@ -91,7 +97,8 @@ def refresh_lock(
     else:
         write_lock(path, lock)
         status = LockStatus.WRITTEN
-    return LockOutcome(name, path, status, _summary(lock))
+    base = lock.base_digest or _why_no_base(workspace, images[0])
+    return LockOutcome(name, path, status, _summary(lock, base))
 
 
 def failed_lock(workspace: Workspace, name: str, error: RocmImagesError) -> LockOutcome:
