@@ -30,6 +30,7 @@ _TOKEN_IN_PATH = re.compile(r"(?<=/t/)[^/]+|(?<=/)(?=[\w-]*[0-9])(?=[\w-]*[A-Z])
 _known: set[str] = set()
 
 
+@cache
 def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 

@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from rocm_images.common.errors import suggest
+from rocm_images.common.field_docs import describe_fields
 from rocm_images.common.yaml_document import YamlDocument
 
 
@@ -31,7 +32,7 @@ class StrictModel(BaseModel):
         frozen=True,
         extra="forbid",
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=describe_fields,
     )
 
     @model_validator(mode="before")
