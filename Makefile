@@ -1,4 +1,4 @@
-# `make release` and `make test` set up everything that they need; docs/development.md has the rest.
+# `make release` and `make test` set up everything that they need; CONTRIBUTING.md has the rest.
 RUN := scripts/workbench run
 VENV := .venv/bin
 
