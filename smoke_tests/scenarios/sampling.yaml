@@ -130,3 +130,11 @@ traffic:
     stream: true
     parameters: {max_tokens: 7, ignore_eos: true}
     expect: {contains: "{marker}", noise: true}
+
+  # A request must keep its count of tokens when the first one with a penalty joins it.
+  - completion: The sea is
+    stream: true
+    stretch: [4, 16]
+    parameters: {logit_bias: {"2": 100}, min_tokens: 16, max_tokens: 18}
+    expect: {noise: true}
+  - {<<: *late, after_tokens: 4, parameters: {ignore_eos: true, max_tokens: 3, presence_penalty: 1}}

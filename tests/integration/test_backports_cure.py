@@ -272,6 +272,48 @@ def outcome():
     thread.join(10)
     return "spins" if thread.is_alive() else list(cache)
 """
+MIN_TOKENS = """
+# The real batch and logits processor. The loop does what the runner does with async scheduling.
+import inspect
+from vllm import SamplingParams
+from vllm.v1.sample.logits_processor import LogitsProcessors, MinTokensLogitsProcessor
+from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
+
+def outcome():
+    cpu, takes = torch.device("cpu"), inspect.signature(InputBatch).parameters
+    ban = MinTokensLogitsProcessor(None, cpu, False)
+    batch = InputBatch(
+        max_num_reqs=2, max_model_len=64, max_num_batched_tokens=64, device=cpu, vocab_size=9,
+        block_sizes=[16], kernel_block_sizes=[16], max_num_blocks_per_req=[4],
+        logitsprocs=LogitsProcessors([ban]), **dict.fromkeys({"pin_memory"} & {*takes}, False),
+    )
+    joining = {0: SamplingParams(min_tokens=8), 5: SamplingParams(presence_penalty=1)}
+    for step in range(16):
+        if asked := joining.get(step):
+            batch.add_request(CachedRequestState(str(step), [1], [], asked, None, ([1],), 0, []))
+        batch.refresh_metadata()
+        if not ban.min_toks:
+            return f"may end after {step} tokens"
+        batch.update_async_output_token_ids()
+        for tokens in batch.req_output_token_ids:
+            tokens.append(-1)
+        batch.prev_req_id_to_index = dict(batch.req_id_to_index)
+        batch.set_async_sampled_token_ids(torch.tensor([[7], [7]]), MagicMock())
+"""
+PICTURE_IN_CHUNKS = """
+# The real platform's method, with a mock for the configuration of a model such as Gemma 3.
+import sys
+sys.modules["amdsmi"] = MagicMock()
+sys.modules["amdsmi"].amdsmi_get_gpu_asic_info.return_value = {"target_graphics_version": "gfx1100"}
+from vllm.platforms.rocm import RocmPlatform
+
+def outcome():
+    config = MagicMock()
+    config.compilation_config.cudagraph_mode.has_full_cudagraphs.return_value = False
+    config.scheduler_config.disable_chunked_mm_input = False
+    RocmPlatform.check_and_update_config(config)
+    return "whole" if config.scheduler_config.disable_chunked_mm_input else "split"
+"""
 CASES = {
     "0025": (NO_CONTEXT, "RuntimeError", "1"),
     "0026": (PAST_THE_DEADLINE, "[]", "['timed out']"),
@@ -288,10 +330,13 @@ CASES = {
     "0055": (MEDIA_CACHES, "abaca ! abc! ax", "abaca a abca ax"),
     "0056": (MEDIA_CACHES, "abaca ! abc! aa", "abaca a abca ax"),
     "0057": (ENDLESS_EVICTION, "spins", "['b']"),
+    "0058": (MIN_TOKENS, "may end after 13 tokens", "may end after 8 tokens"),
+    "0060": (PICTURE_IN_CHUNKS, "split", "whole"),
 }
 RELEASES = dict.fromkeys(CASES, ("0.23.0",)) | {
     "0055": ("0.35.0", "0.36.0"),
     "0056": ("0.23.0", "0.30.0"),
+    "0058": ("0.23.0", "0.30.0"),
 }
 
 
