@@ -21,7 +21,7 @@ def _entry(job, index, seen):
     return {
         "name": run.name,
         "seed": run.seed,
-        "setup": vars(job.setup),
+        "setup": vars(job.setup) | {"miniature": _plain(job.setup.miniature)},
         "scenario": _plain(run.scenario),
         "margins": _plain(run.margins),
         "reaches": run.reaches,
@@ -52,9 +52,8 @@ def replay(entry):
     name, scenario = entry["name"], Scenario(**entry["scenario"])
     steps = scenario.steps_on("gpu")
     waves = make_waves(steps, SERVED_NAME, f"{name} {entry['seed']}", itertools.count())
-    run = Run(
-        name, scenario, Server(), Margins(**entry["margins"]), waves, reaches=entry["reaches"]
-    )
+    server = Server(miniature=entry["setup"].get("miniature"))
+    run = Run(name, scenario, server, Margins(**entry["margins"]), waves, reaches=entry["reaches"])
     seen = Observed(
         answers={int(n): Answer(**answer) for n, answer in entry["answers"].items()},
         scores={int(n): Score(**score) for n, score in entry["scores"].items()},
@@ -63,4 +62,5 @@ def replay(entry):
         lost=entry["lost"],
         done=True,
     )
-    return Job("gpu", ServerSetup(**entry["setup"]), (run,), 0, 0), seen
+    setup = ServerSetup(**entry["setup"] | {"miniature": server.miniature})
+    return Job("gpu", setup, (run,), 0, 0), seen

@@ -153,3 +153,20 @@ def test_a_model_from_the_command_line_replaces_it(tmp_path):
 def test_a_broken_one_is_refused(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         scenario_of(tmp_path, text)
+
+
+def test_routers_are_named_as_unquantised_in_fp8():
+    servers = MINIATURES["miniature-qwen3-moe"].servers
+    miniature = next(s.miniature for s in servers if s.miniature.quantisation == "fp8-block")
+    named = json.loads(miniature.config_file)["quantization_config"]["modules_to_not_convert"]
+    assert named == ["model.layers.0.mlp.gate", "model.layers.1.mlp.gate"]
+
+
+def test_only_experts_and_fp8_widen_the_margins():
+    names = ("miniature-llama", "miniature-qwen3-5")
+    jobs = jobs_of("gfx1201", {name: MINIATURES[name] for name in names})
+    assert {job.setup.label: job.runs[0].margins.token for job in jobs} == {
+        "meta-llama/Llama-3.1-8B-Instruct (miniature)": 0.8,
+        "meta-llama/Llama-3.1-8B-Instruct (miniature, fp8)": 4,
+        "Qwen/Qwen3.5-35B-A3B (miniature)": 2,
+    }

@@ -24,7 +24,9 @@ def replayed(name):
     return [recordings.replay(entry) for entry in entries]
 
 
-@pytest.mark.parametrize("name", ["healthy-0.23.0", "healthy-0.36.0", "healthy-second-model"])
+@pytest.mark.parametrize(
+    "name", [path.name.split(".json")[0] for path in sorted(FOLDER.glob("healthy-*"))]
+)
 def test_a_healthy_server_passes(name):
     results = [result for run in replayed(name) for result in judge_job(*run)]
     assert results
@@ -37,13 +39,27 @@ def test_a_model_that_rambles_in_a_tool_call_is_not_the_images_fault():
     assert (result.status, result.problems) == ("not-tested", [])
 
 
-@pytest.mark.parametrize("name", ["stale-copy", "sampler-bugs", "scaled-queries", "zeroed-values"])
+@pytest.mark.parametrize(
+    "name", ["stale-copy", "sampler-bugs", "min-tokens-late", "scaled-queries", "zeroed-values"]
+)
 def test_a_fault_fails_beyond_excuse_also_with_the_widest_margins_that_are_proposed(name):
     runs = replayed(name)
     assert runs
     assert all(has_failed(job, 0, seen) for job, seen in runs)
     widened = ((replace(j, runs=(replace(j.runs[0], margins=WIDEST),)), seen) for j, seen in runs)
     assert any(has_failed(job, 0, seen) for job, seen in widened)
+
+
+def test_a_wide_batch_does_not_hide_a_miniature_that_misreads_its_pictures():
+    ((job, seen),) = replayed("pictures-read-backward")
+    (result,) = judge_job(job, seen)
+    assert result.report.reference.mean_difference < job.runs[0].margins.mean / 4
+    assert [problem.partition(",")[0] for problem in result.problems] == ["in step 7", "in step 9"]
+
+
+def test_a_window_that_is_one_token_short_fails_a_dense_miniature():
+    ((result,),) = (judge_job(*run) for run in replayed("window-one-short"))
+    assert "differs from the reference" in result.problems[0]
 
 
 def test_a_replayed_run_gets_the_same_prompts_and_verdict():

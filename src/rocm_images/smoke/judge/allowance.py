@@ -13,6 +13,7 @@ _WHERE_SURE = 1 / 8
 """The share of the margin that is left for a token that the reference is certain of."""
 _DEVIATIONS = 5
 _MEANS = 2
+_FOR_FEW = 1.5
 # No measured rounding excuses more than this many margins. At a rare position, such as where a
 # model tires of a forced repetition, transformers itself differs by six margins in bfloat16.
 _WIDEST_TOKEN, _WIDEST_MEAN = 10, 3
@@ -48,3 +49,8 @@ def allowed_drift(margins: Margins, logprob: float, leeway: float) -> float:
 def allowed_mean(margins: Margins, own_mean: float) -> float:
     """`own_mean` is the mean drift that rounding gave the reference itself, or 0."""
     return max(margins.mean, min(_MEANS * own_mean, _WIDEST_MEAN * margins.mean))
+
+
+def allowed_median(mean: float, tokens: int) -> float:
+    """`mean` is what is allowed on average. The median of a few tokens strays further."""
+    return mean * (1 + _FOR_FEW / math.sqrt(tokens))

@@ -1,9 +1,10 @@
 """Compares a server's tokens and log-probabilities with the reference's."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
+from statistics import median_low
 
 from rocm_images.smoke.judge import allowance
 from rocm_images.smoke.judge.answers import quote
@@ -14,6 +15,7 @@ from rocm_images.smoke.scenarios.traffic import RequestKind, SmokeRequest
 
 # A mean over fewer tokens than this is as noisy as a single token.
 _TOKENS_FOR_A_MEAN = 32
+_TOKENS_FOR_A_MEDIAN = 8
 # Even in a vocabulary of 200,000, one draw in five million lands this far below the best token.
 _UNLIKELY_NATS = 28
 # A healthy sampler's draws fit another temperature this much better once in a million answers.
@@ -108,6 +110,9 @@ class ReferenceComparison:
     margins: Margins
     hopeful: bool = False
     """Rounding that the reference has not measured is taken to be as large as any may be."""
+    batches: Mapping[int, tuple[int, int]] = field(default_factory=dict)
+    """For each request, its wave and step, if each such batch has to agree by itself."""
+    by_batch: dict[tuple[int, int], list[float]] = field(default_factory=dict)
     own_drift: float = 0
     """The sum of the drifts that rounding gave the reference itself."""
     drifts: list[float] = field(default_factory=list)
@@ -147,6 +152,8 @@ class ReferenceComparison:
         drifts, gaps = _drifts(request, answer, score), _gaps(request, score)
         self.drifts += filter(math.isfinite, drifts)
         self.gaps += filter(math.isfinite, gaps)
+        if batch := self.batches.get(request.id):
+            self.by_batch.setdefault(batch, []).extend(filter(math.isfinite, drifts))
         leeways, allowed_drifts = [], []
         likeliest = chain(score.likeliest, repeat([]))
         rounding = self._rounding(score.rounding)
@@ -185,6 +192,17 @@ class ReferenceComparison:
                 f"log-probabilities differ from the reference by {self.mean:.3f} on average "
                 f"(allowed {allowed:.3g})"
             )
+            return
+        # A wide batch would hide a fault that only a picture or a long prompt brings out.
+        for (_, step), drifts in self.by_batch.items():
+            if len(drifts) < _TOKENS_FOR_A_MEDIAN:
+                continue
+            median, most = median_low(drifts), allowance.allowed_median(allowed, len(drifts))
+            if median > most:
+                yield (
+                    f"in step {step + 1}, most of {len(drifts)} log-probabilities differ from the "
+                    f"reference by {median:.3f} or more (allowed {most:.3g})"
+                )
 
     def summary(self) -> dict[str, float]:
         return {

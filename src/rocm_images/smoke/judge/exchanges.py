@@ -36,6 +36,12 @@ def _numbered(answer: Answer, index: int, texts: Iterator[str]) -> Iterator[str]
     return (which + text for text in texts)
 
 
+def _batches(run: Run) -> dict[int, tuple[int, int]]:
+    """Rounding moves all of a miniature's noise alike, but some of a trained model's text more."""
+    waves = enumerate(run.waves if run.server.miniature else ())
+    return {r.id: (number, r.step) for number, wave in waves for r in wave.requests}
+
+
 class AnswerJudge:
     def __init__(
         self,
@@ -47,7 +53,7 @@ class AnswerJudge:
         hopeful: bool = False,
     ) -> None:
         """A `hopeful` judge assumes the best of all that the reference could still be asked."""
-        self.comparison = ReferenceComparison(run.margins, hopeful=hopeful and run.rounds)
+        self.comparison = ReferenceComparison(run.margins, hopeful and run.rounds, _batches(run))
         self._run, self._seen, self._server, self._hopeful = run, seen, server, hopeful
         self._requests = {request.id: request for request, _ in sent}
         self._markers = {request.marker for request in run.requests if request.marker}

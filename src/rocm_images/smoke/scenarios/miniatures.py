@@ -41,7 +41,7 @@ _WINDOWS = (
 _TRAINED_LENGTH = "original_max_position_embeddings"
 # Rounding now and then picks another expert, and with seeded weights no two experts are alike.
 # docs/miniatures.md has the runs that these come from.
-HALF_MARGINS, FP8_MARGINS = Margins(token=2, mean=0.12), Margins(token=4, mean=0.45)
+EXPERT_MARGINS, FP8_MARGINS = Margins(token=2, mean=0.12), Margins(token=4, mean=0.45)
 _CHUNK_OF_LINEAR_ATTENTION = 64
 _ANSWER = {"max_tokens": 8, "ignore_eos": True}
 _LONGEST_ON_A_CPU = 1024
@@ -103,6 +103,23 @@ class Miniature(StrictModel):
         return str(self.config["architectures"][0])
 
     @property
+    def _text_config(self) -> Config:
+        return dict(self.config.get("text_config", self.config))
+
+    @property
+    def has_experts(self) -> bool:
+        return any("experts" in key and value for key, value in self._text_config.items())
+
+    @property
+    def _quantization_config(self) -> Config:
+        config = _QUANTIZATION_CONFIGS[self.quantisation] if self.quantisation else {}
+        if config.get("quant_method") != "fp8" or not self.has_experts:
+            return config
+        # vLLM would read a router that is not named here as FP8, with a scale that nothing set.
+        layers = range(int(self._text_config.get("num_hidden_layers", 0)))
+        return config | {"modules_to_not_convert": [f"model.layers.{n}.mlp.gate" for n in layers]}
+
+    @property
     def label(self) -> str:
         return f"{self.of} ({', '.join(filter(None, ['miniature', self.quantisation]))})"
 
@@ -125,7 +142,7 @@ class Miniature(StrictModel):
         if "text_config" in config:
             config["text_config"] = config["text_config"] | shared
         if self.quantisation:
-            config["quantization_config"] = _QUANTIZATION_CONFIGS[self.quantisation]
+            config["quantization_config"] = self._quantization_config
         config["miniature"] = self.model_dump(exclude={"of", "config"})
         return json.dumps(config).encode()
 

@@ -16,8 +16,8 @@ from rocm_images.common.validation import Environment, Name, StrictModel, invali
 from rocm_images.common.version_ranges import VersionRange, in_range
 from rocm_images.plan.matrix import Margins as Margins
 from rocm_images.smoke.scenarios.miniatures import (
+    EXPERT_MARGINS,
     FP8_MARGINS,
-    HALF_MARGINS,
     Miniature,
     usual_traffic,
 )
@@ -115,7 +115,9 @@ class Server(StrictModel):
         if self.margins or not self.miniature or not rounds:
             return self.margins
         kinds = self.miniature.quantisation, self.arguments.get("kv-cache-dtype")
-        return FP8_MARGINS if any(str(kind).startswith("fp8") for kind in kinds) else HALF_MARGINS
+        if any(str(kind).startswith("fp8") for kind in kinds):
+            return FP8_MARGINS
+        return EXPERT_MARGINS if self.miniature.has_experts else None
 
     @model_validator(mode="after")
     def _check_miniature(self) -> Self:
