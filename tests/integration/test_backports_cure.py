@@ -314,6 +314,33 @@ def outcome():
     RocmPlatform.check_and_update_config(config)
     return "whole" if config.scheduler_config.disable_chunked_mm_input else "split"
 """
+WINDOW = """
+# The real back end, with a mock for its kernels. They keep a key that is less than this far back.
+from vllm.v1.attention.backends import rocm_attn
+rocm_attn.PagedAttention = MagicMock(split_kv_cache=lambda *_, **__: (None, None))
+kernels = rocm_attn.chunked_prefill_paged_decode = MagicMock()
+
+def window_for(size):
+    attention = rocm_attn.RocmAttentionImpl(1, 64, 1.0, 1, None, size, "auto")
+    token, batch = torch.zeros(1, 1, 64), MagicMock(use_cascade=False, num_actual_tokens=1)
+    attention.forward(MagicMock(), token, token, token, MagicMock(), batch, token)
+    return max(kernels.call_args.kwargs["sliding_window"], 0)
+
+def outcome():
+    return [window_for(64), window_for(None)]
+"""
+TEXT_LAYERS = """
+# vLLM's real configuration of Gemma 3, from a folder that has only its config.json.
+import tempfile, transformers
+from vllm.config import ModelConfig, VllmConfig
+
+def outcome():
+    folder, names = tempfile.mkdtemp(), ["Gemma3ForConditionalGeneration"]
+    transformers.Gemma3Config(architectures=names).save_pretrained(folder)
+    whole = VllmConfig(ModelConfig(folder, skip_tokenizer_init=True, max_model_len=512))
+    text = whole.with_hf_config(whole.model_config.hf_config.text_config, ["Gemma3ForCausalLM"])
+    return "both ways" if text.model_config.is_mm_prefix_lm else "backward"
+"""
 CASES = {
     "0025": (NO_CONTEXT, "RuntimeError", "1"),
     "0026": (PAST_THE_DEADLINE, "[]", "['timed out']"),
@@ -332,11 +359,14 @@ CASES = {
     "0057": (ENDLESS_EVICTION, "spins", "['b']"),
     "0058": (MIN_TOKENS, "may end after 13 tokens", "may end after 8 tokens"),
     "0060": (PICTURE_IN_CHUNKS, "split", "whole"),
+    "0066": (WINDOW, "[63, 0]", "[64, 0]"),
+    "0067": (TEXT_LAYERS, "backward", "both ways"),
 }
 RELEASES = dict.fromkeys(CASES, ("0.23.0",)) | {
     "0055": ("0.35.0", "0.36.0"),
     "0056": ("0.23.0", "0.30.0"),
     "0058": ("0.23.0", "0.30.0"),
+    "0066": ("0.23.0", "0.30.0"),
 }
 
 
