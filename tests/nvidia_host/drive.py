@@ -1,8 +1,9 @@
 """Exports the smoke test, runs that job on an NVIDIA card, and gives its result to the gate.
 
 Each TEST is a release with any of these settings, as in `0.23.0,without=0018+0019,only=sampling`.
-`only` and `without` name scenarios and patches, and `fault` is one of those in trees.py. `passes`
-is the number of seeds, of which the last `alone` have the card to themselves.
+`only` and `skip` name scenarios, `without` patches, and `fault` is one of those in trees.py.
+`passes` is the number of seeds, of which the last `alone` have the card to themselves. With
+`fp8=1`, the servers that need FP8 run too. A test whose result is in --out is only judged again.
 """
 
 import argparse
@@ -34,6 +35,7 @@ from rocm_images.release.jobs import result_files, results_in
 from rocm_images.smoke.calibration import needs_of
 from rocm_images.smoke.job import Overrides
 from rocm_images.smoke.judge.results import judge_job
+from rocm_images.smoke.model_cache import fetch_served_model
 from rocm_images.smoke.plan import plan_test
 from rocm_images.smoke.result_file import Result
 from rocm_images.smoke.scenarios.files import choose_scenarios, load_defaults
@@ -48,10 +50,13 @@ from support import recordings
 HERE = Path(__file__).resolve().parent
 TARGET, DIGEST = "gfx1100", f"sha256:{'1' * 64}"
 PROJECT = load_project(HERE.parents[1])
-PROJECT.matrix.targets[TARGET] = PROJECT.matrix.targets[TARGET].model_copy(update={"fp8": True})
 TOOLS = {"enable-auto-tool-choice": True, "tool-call-parser": "hermes"}
 # No model in reach has 32,000 positions, and the HIP kernel that this is for cannot run here.
 LEFT_OUT = {"very-long-context"}
+# The kernels that these would choose are compiled ones.
+WITHOUT_FUSIONS = {"pass_config": {"fuse_norm_quant": False, "fuse_act_quant": False}}
+FOR_QUANTISED = {"moe-backend": "triton", "compilation-config": WITHOUT_FUSIONS}
+COMPILED_KERNELS = ("Marlin", "MarlinFp8", "CutlassFp8", "CutlassFp8Block", "Humming", "HummingFp8")
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,8 @@ class Log:
 
 def image_for(release, given):
     image = next(i for i in make_plan(PROJECT).images if (i.vllm, i.target) == (release, TARGET))
-    names = given.get("only") or [name for name in image.required[TARGET] if name not in LEFT_OUT]
+    left_out = {*LEFT_OUT, *given.get("skip", ())}
+    names = given.get("only") or [name for name in image.required[TARGET] if name not in left_out]
     return replace(
         image,
         patches=tuple(p for p in image.patches if p.name[:4] not in given.get("without", ())),
@@ -83,11 +89,21 @@ def hurried(run):
     return replace(run, waves=tuple(replace(wave, pause=min(wave.pause, 2)) for wave in run.waves))
 
 
-def plan_for(image, model, passes):
-    overrides = Overrides(model=model, arguments=TOOLS, passes=passes)
-    scenarios = choose_scenarios(PROJECT, image.required[TARGET])
-    plan = plan_test(PROJECT, TARGET, image.vllm, scenarios, overrides)
-    jobs = (job for job in plan.jobs if job.setup.parallel == 1)
+def as_served_here(server, model):
+    if not server.miniature:
+        changes = {"model": model, "memory": None, "arguments": server.arguments | TOOLS}
+        return server.model_copy(update=changes)
+    more = FOR_QUANTISED if server.miniature.quantisation else {}
+    return server.model_copy(update={"arguments": server.arguments | more})
+
+
+def plan_for(image, model, passes, like=""):
+    scenarios = {
+        name: each.model_copy(update={"servers": [as_served_here(s, model) for s in each.servers]})
+        for name, each in choose_scenarios(PROJECT, image.required[TARGET]).items()
+    }
+    plan = plan_test(PROJECT, TARGET, image.vllm, scenarios, Overrides(passes=passes))
+    jobs = (job for job in plan.jobs if job.setup.parallel == 1 and like in job.setup.label)
     return replace(plan, jobs=[replace(job, runs=tuple(map(hurried, job.runs))) for job in jobs])
 
 
@@ -98,10 +114,12 @@ class Trial:
         passes, alone = int(*given.get("passes", [1])), int(*given.get("alone", [0]))
         self.args, self.path = args, args.out / f"{args.model.partition('/')[2]},{name}"
         self.image, self.log = image_for(release, given), Log(Path(f"{self.path}.log"))
-        self.plan = plan_for(self.image, args.model, passes)
+        targets = PROJECT.matrix.targets
+        targets[TARGET] = targets[TARGET].model_copy(update={"fp8": "fp8" in given})
+        self.plan = plan_for(self.image, args.model, passes, *given.get("like", ()))
         scratch = Path(tempfile.mkdtemp(prefix="trial-"))
-        self.job, tree = scratch / "job", scratch / "tree"
-        labels = make_tree(args.bundle / "sources", self.image, tree, *given.get("fault", ()))
+        self.job, self.settings = scratch / "job", Settings(cache=scratch, state=scratch)
+        tree, labels = make_tree(args.bundle, self.image, *given.get("fault", ()))
         packages = ["packages"] if release == "0.23.0" else ["newer-packages", "packages"]
         search = [tree, *(args.bundle / each for each in packages), HERE]
         self.variables = {
@@ -113,24 +131,31 @@ class Trial:
             "OMP_NUM_THREADS": "2",
             "VLLM_USE_FLASHINFER_SAMPLER": "0",
             "VLLM_USE_DEEP_GEMM": "0",
+            "VLLM_USE_FUSED_MOE_GROUPED_TOPK": "0",
+            "VLLM_DISABLED_KERNELS": ",".join(f"{each}LinearKernel" for each in COMPILED_KERNELS),
         }
         environment = {**os.environ, **self.image.environment, **self.variables}
         local = LocalImage("none", f"stand-in@{DIGEST}", DIGEST, {}, environment)
         vllm = InstalledVllm(sys.executable, str(tree / "vllm"), release, "3.12")
         subject = ImageUnderTest(local, vllm, labels)
-        workspace = Workspace(PROJECT, Settings(cache=scratch, state=scratch))
+        workspace = Workspace(PROJECT, self.settings)
         self.test = StagedTest(
             workspace, self.image, ticket_for(self.image, DIGEST, TARGET), self.log
         )
         # There is no image to pull, and no engine to read it with.
         contents = contents_mark(partial(as_process, PROJECT), subject, self.log)
         vars(self.test).update(_subject=subject, _plan=self.plan, _contents=contents)
+        self.test.export(self.job, copy_models=False)
+        for module in ("shared_card", "card_reference"):
+            shutil.copy(HERE / f"{module}.py", self.job / "runner")
+            with (self.job / "runner" / "__init__.py").open("a") as package:
+                package.write(f"import runner.{module}\n")
+
+    def kept(self):
+        path = Path(f"{self.path}.txt")
+        return path.exists() and results_in(*result_files(path))[0].answers(self.plan)
 
     def serve(self):
-        self.test.export(self.job, copy_models=False)
-        shutil.copy(HERE / "shared_card.py", self.job / "runner")
-        with (self.job / "runner" / "__init__.py").open("a") as package:
-            package.write("import runner.shared_card\n")
         command = ["sh", self.job / "run.sh", "--models", self.args.models, "--servers=8"]
         with self.log.path.open("a") as log:
             subprocess.run(command, check=True, stdout=log, stderr=log)
@@ -148,10 +173,15 @@ class Trial:
         Path(f"{self.path}.txt").write_text(result.text())
         Path(f"{self.path}.json.xz").write_bytes(recordings.dump(answers.served))
 
+    def weights(self, setup):
+        if setup.miniature:
+            return fetch_served_model(self.settings, setup, self.log)
+        return self.args.models / setup.model
+
     def score(self, answers):
         project = replace(PROJECT, runner_dir=self.job / "runner")
         start = partial(as_process, project, environment=self.variables)
-        score(self.plan, answers, Reference(start, self.args.models.joinpath), self.log)
+        score(self.plan, answers, Reference(start, self.weights), self.log)
 
     def report(self, answers):
         record = self.test._judge(answers, self.test._subject.patches)
@@ -173,8 +203,12 @@ class Trial:
 
 def run_trial(name, args):
     trial = Trial(name, args)
-    answers = trial.serve()
+    answers = trial.kept() or trial.serve()
     print(time.strftime("%X"), f"{trial.path.name} has been served", flush=True)
+    for job, seen in answers.served:
+        trial.log.log(f"== the server of {job.setup.label} {seen.lost}")
+        with trial.log.path.open("a") as log:
+            print(*seen.log, seen.stacks, sep="\n", file=log)
     trial.keep(answers)
     trial.score(answers)
     trial.keep(answers)

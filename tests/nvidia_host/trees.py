@@ -1,10 +1,9 @@
 """Makes a release's Python files, with an image's backports, run on an NVIDIA card's torch 2.11."""
 
+import fcntl
 import json
 import re
 import shutil
-import subprocess
-import sys
 
 from rocm_images.build.patch_layer import with_patches
 from rocm_images.evidence.labels import ImageLabels
@@ -21,7 +20,11 @@ _WRONG_ATTENTION = {
 _LITERAL = r'"(?:[^"\\]|\\.)*"'
 _AS_ON_ROCM = """
 import stand_ins
-_get_backend_priorities = lambda *_, **__: [AttentionBackendEnum.ROCM_ATTN]
+_backends = [AttentionBackendEnum.ROCM_ATTN, AttentionBackendEnum.TRITON_ATTN]
+_get_backend_priorities = lambda *_, **__: _backends
+CudaPlatform.get_vit_attn_backend = classmethod(lambda *_, **__: AttentionBackendEnum.TORCH_SDPA)
+# An older card gets the same Triton kernels as ROCm, and none of NVIDIA's own libraries.
+CudaPlatform.get_device_capability = classmethod(lambda cls, device_id=0: DeviceCapability(8, 9))
 CudaPlatform.get_device_total_memory = classmethod(lambda cls, device_id=0: stand_ins.CARD_BYTES)
 """
 
@@ -47,9 +50,17 @@ def _adapt(package, older, fault):
         (package / path).write_text(re.sub(pattern, new, (package / path).read_text()))
 
     for name in ("_C", "_C_stable_libtorch"):
-        code = f"import stand_ins\nstand_ins.declare_operators({str(package.parent)!r})\n"
+        code = f"import operators\noperators.declare({str(package.parent)!r})\n"
         (package / f"{name}.py").write_text(code)
     append("platforms/cuda.py", _AS_ON_ROCM)
+    routing = "topk_softmax, topk_sigmoid, moe_sum, moe_align_block_size"
+    append("_custom_ops.py", f"from operators import {routing}")
+    no_marlin = "check_moe_marlin_supports_layer = lambda *_, **__: False"
+    append("model_executor/layers/quantization/utils/marlin_utils.py", no_marlin)
+    in_torch = "ApplyRotaryEmb.forward_cuda = ApplyRotaryEmb.forward_native"
+    append("model_executor/layers/rotary_embedding/common.py", in_torch)
+    in_triton = "should_moe_wna16_use_cuda = lambda *_, **__: False"
+    append("model_executor/layers/fused_moe/fused_moe.py", in_triton)
     append("utils/vmm_driver.py", "import stand_ins\nstand_ins.count_mapped_memory(VmmDriver)")
     edit("vllm_flash_attn/__init__.py", r"if not \(FA2_AVAILABLE or FA3_AVAILABLE\)", "if False")
     # As on a Radeon, where heads of size 64 get Triton's kernel.
@@ -76,19 +87,27 @@ def _adapt(package, older, fault):
         append("v1/worker/gpu/buffer_utils.py", f"import stand_ins\nasync_copy_to_gpu = {wrapped}")
 
 
-def make_tree(sources, image, tree, fault=None):
-    """Writes the folder `tree` from those in `sources`, and returns the image's labels."""
-    source = sources / image.vllm
+def _write_tree(sources, release, changes, tree, fault):
+    source = sources / release
     shutil.copytree(source / "vllm", tree / "vllm")
-    changes = changes_of(source, image.patches)
     for path, file in changes.installed.items():
         (tree / path).write_bytes(file.content)
-    metadata = tree / f"vllm-{image.vllm}.dist-info" / "METADATA"
+    metadata = tree / f"vllm-{release}.dist-info" / "METADATA"
     metadata.parent.mkdir()
-    metadata.write_text(f"Metadata-Version: 2.1\nName: vllm\nVersion: {image.vllm}\n")
+    metadata.write_text(f"Metadata-Version: 2.1\nName: vllm\nVersion: {release}\n")
     (tree / "operators.json").write_text(json.dumps(_operators(source)))
     _adapt(tree / "vllm", sources / "0.30.0", fault)
-    subprocess.run([sys.executable, "-m", "compileall", "-qq", "-j4", tree], check=False)
+
+
+def make_tree(bundle, image, fault=""):
+    """Returns the folder, which tests of the same code share, and the image's labels."""
+    changes = changes_of(bundle / "sources" / image.vllm, image.patches)
+    numbers = "".join(patch.name[2:4] for patch in image.patches)
+    tree = bundle / "trees" / f"{image.vllm}-{numbers}{fault}"
+    with (bundle / "locks" / tree.name).open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not tree.exists():
+            _write_tree(bundle / "sources", image.vllm, changes, tree, fault)
     facts = {name: getattr(image, name) for name in ("id", "key", "vllm", "rocm", "target", "gfx")}
     labels = ImageLabels(**facts, stack="none", base_name="none", base_digest=f"sha256:{'0' * 64}")
-    return with_patches(labels, changes)
+    return tree, with_patches(labels, changes)
