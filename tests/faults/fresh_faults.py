@@ -148,9 +148,7 @@ def measure(bench: Bench, name: str, only: Sequence[str], *, whole: bool) -> boo
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("image", metavar="IMAGE")
-    parser.add_argument(
-        "set", choices=[path.parent.name for path in FAULTS_DIR.glob("*/hooks.patch")]
-    )
+    parser.add_argument("set", choices=["first", "second", "moves", FIELDS])
     parser.add_argument("--fault", action="append", default=[], help="only this one; repeatable")
     parser.add_argument("--quick", action="store_true", help="leave out the whole required set")
     options.add_matrix(parser)
