@@ -27,12 +27,23 @@ from rocm_images.plan.planner import make_plan
 from rocm_images.registry.trial import try_writes
 from rocm_images.smoke.host import why_untestable
 from rocm_images.smoke.scenarios.files import load_scenarios
+from rocm_images.sources.resolvers import require_build_extra
 from rocm_images.store.in_registry import RegistryStore
 from rocm_images.store.workspace import Workspace
 
 _COMFORTABLE_DISK = 40 * GIB
 
 _Checks = dict[str, Callable[[], HostCheck | None]]
+
+
+def _python(*, builds: bool) -> HostCheck:
+    version = sys.version.split()[0]
+    try:
+        for module in ("uv", "rattler") if builds else ():
+            require_build_extra(module)
+    except UnavailableError as error:
+        return warning(f"{version}; to build, {error.message}", error.hint)
+    return ok(version)
 
 
 def _matrix(workspace: Workspace) -> HostCheck:
@@ -157,7 +168,7 @@ def examine(
     gpus = sysfs.find_gpus(workspace.settings.sysfs)
     report = _image_to_run(workspace, gpus, image)
     checks: _Checks = {
-        "python": partial(ok, sys.version.split()[0]),
+        "python": partial(_python, builds=builds),
         "matrix": partial(_matrix, workspace),
         "git": lambda: ok(process.run(["git", "--version"]).stdout.strip()),
         "engine": lambda: check_engine(workspace.engine.facts(), builds=builds),

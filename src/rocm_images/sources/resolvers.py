@@ -26,7 +26,7 @@ _GLIBC = "2.40"  # Debian 13 has 2.41; this is the newest that uv has a platform
 _PLATFORM = f"x86_64-manylinux_{_GLIBC.replace('.', '_')}"
 
 
-def _require_build_extra(module: str) -> None:
+def require_build_extra(module: str) -> None:
     if importlib.util.find_spec(module) is None:
         # Tables show only the message, so it holds the command.
         problem = f"this needs {module}: run pip install 'vllm-rocm-images[build] @ URL'"
@@ -35,7 +35,7 @@ def _require_build_extra(module: str) -> None:
 
 
 def uv_program() -> Path:
-    _require_build_extra("uv")
+    require_build_extra("uv")
     from uv import find_uv_bin
 
     return Path(find_uv_bin())
@@ -194,7 +194,7 @@ def resolve_python(
 
 def resolve_conda(settings: Settings, specs: Sequence[str]) -> dict[str, LockedPackage]:
     """Resolves conda match specs for the images' platform, whatever this machine is."""
-    _require_build_extra("rattler")
+    require_build_extra("rattler")
     import rattler
     from rattler.exceptions import GatewayError, SolverError
 

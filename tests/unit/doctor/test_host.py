@@ -1,5 +1,6 @@
 """`doctor` for someone who only runs images, on stand-ins for /sys, /dev and the engine's facts."""
 
+import sys
 from dataclasses import replace
 
 import pytest
@@ -39,6 +40,13 @@ def test_a_missing_builder_fails_only_a_project(host, monkeypatch, project):
     monkeypatch.setenv("PATH", "")
     assert [host()[name]["status"] for name in ("git", "builder")] == ["warning", "warning"]
     assert host(arguments=["--matrix", project.matrix])["builder"]["status"] == "failed"
+
+
+def test_a_missing_build_extra_matters_only_to_a_project(host, monkeypatch, project):
+    monkeypatch.setitem(sys.modules, "rattler", None)
+    assert host()["python"]["status"] == "ok"
+    found = host(arguments=["--matrix", project.matrix])["python"]
+    assert (found["status"], "[build]" in found["detail"]) == ("warning", True)
 
 
 def test_device_nodes(host, tmp_path):
