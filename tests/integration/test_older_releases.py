@@ -17,6 +17,11 @@ pytestmark = pytest.mark.older
 
 IMAGES = {name: i for name, i in ProjectDir(CHECKOUT).images().items() if not i.gfx}
 CPU = "v0.23.0-cpu"
+LACKING = {
+    "0.23.0": ["glm-flash", "lfm2", "nemotron-h"],
+    "0.30.0": ["nemotron-h"],
+    "0.35.0": ["nemotron-h"],
+}
 
 
 @pytest.fixture
@@ -54,10 +59,13 @@ def before_and_after(engine, published, source):
 
 
 @pytest.mark.parametrize("name", IMAGES)
-def test_each_release_has_every_capability(workspace, name):
+def test_each_release_has_every_capability_that_its_back_end_can_run(workspace, name):
     record = smoke_of(workspace, workspace.store.released(IMAGES[name].tag))
     found = {result.name: (result.status, result.problems) for result in record.capabilities}
-    assert found == dict.fromkeys(workspace.project.matrix.capabilities, ("passed", ()))
+    lacking = {f"miniature-{family}" for family in LACKING.get(IMAGES[name].vllm, ())}
+    assert {r.name for r in record.capabilities if r.details.get("unsupported")} == lacking
+    runnable = {*workspace.project.matrix.capabilities} - lacking
+    assert {each: found[each] for each in runnable} == dict.fromkeys(runnable, ("passed", ()))
 
 
 def test_a_backport_is_exercised_only_where_it_runs(workspace):

@@ -3,7 +3,9 @@
 Each TEST is a release with any of these settings, as in `0.23.0,without=0018+0019,only=sampling`.
 `only` and `skip` name scenarios, `without` patches, and `fault` is one of those in trees.py.
 `passes` is the number of seeds, of which the last `alone` have the card to themselves. With
-`fp8=1`, the servers that need FP8 run too. A test whose result is in --out is only judged again.
+`fp8=1`, the servers that need FP8 run too, and `like` keeps those whose label has that text. With
+`serial=1`, the servers take turns as on a host with one card, which times a test. A test whose
+result is in --out is only judged again.
 """
 
 import argparse
@@ -126,6 +128,7 @@ class Trial:
             "PYTHONPATH": ":".join(map(str, search)),
             "CARD_GIB": str(args.card_gib + kept_free_gib(release)),
             "CARD_LOCKS": str(args.bundle / "locks"),
+            "CARD_COUNT": "1" if "serial" in given else "8",
             "CARD_SHARE_ALONE": str(alone / passes),
             "TRITON_CACHE_DIR": str(args.bundle / "triton"),
             "OMP_NUM_THREADS": "2",
@@ -156,7 +159,9 @@ class Trial:
         return path.exists() and results_in(*result_files(path))[0].answers(self.plan)
 
     def serve(self):
-        command = ["sh", self.job / "run.sh", "--models", self.args.models, "--servers=8"]
+        command = ["sh", self.job / "run.sh", "--models", self.args.models]
+        if self.variables["CARD_COUNT"] != "1":
+            command.append(f"--servers={self.variables['CARD_COUNT']}")
         with self.log.path.open("a") as log:
             subprocess.run(command, check=True, stdout=log, stderr=log)
         (result,) = results_in(*result_files(self.job))

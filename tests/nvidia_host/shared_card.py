@@ -54,8 +54,9 @@ class SharingSession(main.Session):
     is_alone = False
 
     def __init__(self, job, folder):
-        # No server follows it on its card, so templates would be made in vain.
-        super().__init__(job | {"start": "only"}, folder)
+        if os.environ["CARD_COUNT"] != "1":
+            job["start"] = "only"  # No server follows on its card, so templates would be in vain.
+        super().__init__(job, folder)
 
     def start(self):
         take_a_slot()
@@ -78,9 +79,9 @@ class SharingSession(main.Session):
 
 
 def look(devices, environment):
-    """The job sees eight small cards, and each server one of them."""
+    """The job sees several small cards, and each server one of them."""
     size = int(float(environment["CARD_GIB"]) * 2**30)
-    count = 1 if "SMOKE_IMPORTS" in environment else 8
+    count = 1 if "SMOKE_IMPORTS" in environment else int(environment["CARD_COUNT"])
     return [gpus.Card("gfx1100", "NVIDIA", size - 600 * 2**20, size)] * count
 
 

@@ -72,11 +72,12 @@ def judged(cli, registry, rehearse, tmp_path):
     return run
 
 
-def faults(judged):
+def faults(judged, vllm):
     for case, (picked, result) in judged.items():
         if "run" not in picked:
             # 0.23.0 constructs such a model, and torch refuses its first step.
-            if "error" not in result and "scale for each tensor" not in picked["error"]:
+            fails_later = vllm == "0.23.0" and "scale for each tensor" in picked["error"]
+            if "error" not in result and not fails_later:
                 yield f"{case} would start, and was refused: {picked['error']}"
         elif "error" in result:
             yield f"{case} does not start: {result['error']}"
@@ -85,7 +86,7 @@ def faults(judged):
 @pytest.mark.parametrize("vllm", RELEASES)
 def test_popular_models_get_lines_that_start(judged, vllm):
     found = judged(vllm, POPULAR)
-    assert not list(faults(found))
+    assert not list(faults(found, vllm))
     lines = [(picked, result) for picked, result in found.values() if "run" in picked]
     assert len(lines) >= 100
     shares = [
@@ -99,5 +100,5 @@ def test_popular_models_get_lines_that_start(judged, vllm):
 @pytest.mark.parametrize("vllm", RELEASES)
 def test_a_quantisation_is_refused_just_where_vllm_refuses_it(judged, vllm):
     found = judged(vllm, QUANTISED)
-    assert not list(faults(found))
+    assert not list(faults(found, vllm))
     assert len(found) == len(QUANTISED) * len(HOSTS)
