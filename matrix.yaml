@@ -86,6 +86,8 @@ vllm:
       revision: v0.1.21.post1
       triton_gfx: [gfx1200, gfx1201]
     flash_attention: *flash-attention-2-8
+    dependencies:
+      - tokenizers==0.23.2  # the tested 0.23.1 leaks an object with every prompt
     unimportable: &later-unimportable
       - *terratorch
       - modules: [vllm.models.dots3_note]

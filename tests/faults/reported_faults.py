@@ -1,0 +1,113 @@
+"""Counts how many faults from public reports the gate stops in real vLLM.
+
+    python tests/faults/reported_faults.py IMAGE [--fault NAME]
+
+IMAGE is the cpu image of 0.36.0. The whole gate runs first with every fault off. It has to pass,
+and it shows on which servers each fault would have struck. Those then run again with it on.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import yaml
+from smoke_faults import FAULTS_DIR, with_faults
+
+from rocm_images.cli import options
+from rocm_images.cli.output import print_table, print_text
+from rocm_images.cli.reporter import Reporter
+from rocm_images.plan.planner import make_plan
+from rocm_images.smoke.job import Job, Overrides, SmokePlan
+from rocm_images.smoke.judge.results import RunResult, judge_job
+from rocm_images.smoke.observed import Served
+from rocm_images.smoke.pipeline import ImageTest
+from rocm_images.smoke.plan import plan_test
+from rocm_images.smoke.scenarios.files import choose_scenarios
+from rocm_images.smoke.subject import ImageUnderTest
+
+REPORTS = FAULTS_DIR / "reports"
+# A name that begins so lets the servers share their imports.
+_SWITCH = "VLLM_INJECTED_FAULT"
+
+
+def _whole_gate(test: ImageTest) -> SmokePlan:
+    project = test.workspace.project
+    planned = make_plan(project).images
+    image = next(i for i in planned if (i.vllm, i.target) == (test.subject.release, "cpu"))
+    required = choose_scenarios(project, image.required["cpu"])
+    tried = choose_scenarios(project, image.capabilities["cpu"])
+    return plan_test(project, "cpu", image.vllm, required, test.overrides, tried)
+
+
+def _alarms(served: Served) -> list[RunResult]:
+    return [result for result in judge_job(*served) if result.status != "passed"]
+
+
+def _struck_by(fault: str, control: Sequence[Served]) -> list[Job]:
+    """The servers that reached it, the quickest first."""
+    line = f"reached the fault {fault}"
+    struck = (each for each in control if any(text.endswith(line) for text in each.seen.log))
+    return [each.job for each in sorted(struck, key=lambda each: each.seen.held_seconds)]
+
+
+def _with_fault(job: Job, fault: str) -> Job:
+    environment = {**job.setup.environment, _SWITCH: fault}
+    return replace(job, setup=replace(job.setup, environment=environment))
+
+
+def _next_round(waiting: Mapping[str, list[Job]]) -> Iterator[tuple[str, Job]]:
+    """One server for each fault, and none twice, since a request's number names it in a test."""
+    taken: list[Job] = []
+    for fault, jobs in waiting.items():
+        if job := next((each for each in jobs if not any(each is t for t in taken)), None):
+            taken.append(job)
+            jobs[:] = [each for each in jobs if each is not job]
+            yield fault, _with_fault(job, fault)
+
+
+def measure(test: ImageTest, faults: Sequence[str]) -> dict[str, list[str]]:
+    plan = _whole_gate(test)
+    control = test.serve_and_score(plan).served
+    for alarm in (alarm for served in control for alarm in _alarms(served)):
+        sys.exit(f"with no fault, {alarm.name} did not pass: {alarm.problems or alarm.untested}")
+    waiting = {fault: _struck_by(fault, control) for fault in faults}
+    rows = {name: ["missed" if jobs else "not reached", "", ""] for name, jobs in waiting.items()}
+    while trials := dict(_next_round(waiting)):
+        # With capabilities, one fault's failure would call off the others' servers.
+        served = test.serve_and_score(
+            replace(plan, jobs=[*trials.values()], capabilities={})
+        ).served
+        for fault, each in zip(trials, served, strict=True):
+            if failed := next((alarm for alarm in _alarms(each) if alarm.problems), None):
+                rows[fault], waiting[fault] = ["stopped", failed.name, failed.problems[0][:200]], []
+            test.progress.status(f"{fault} on {each.job.setup.label}: {rows[fault][0]}")
+    return rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("image", metavar="IMAGE")
+    parser.add_argument("--fault", action="append", help="only this one; repeatable")
+    options.add_matrix(parser)
+    options.add_shared(parser, *options.SMOKE)
+    args = parser.parse_args()
+    workspace = options.workspace_from(args)
+    faults = args.fault or list(yaml.safe_load((REPORTS / "faults.yaml").read_text()))
+    with (
+        Reporter(workspace.settings.state) as reporter,
+        reporter.stage("reported-faults", "benchmark") as progress,
+    ):
+        healthy = ImageUnderTest.of(workspace, workspace.engine.fetch(args.image, progress))
+        hooks, switch = REPORTS / "hooks.patch", FAULTS_DIR / "fault_switch.py"
+        with with_faults(workspace, healthy, hooks, switch) as subject:
+            rows = measure(ImageTest(workspace, subject, "cpu", Overrides(), progress), faults)
+    table = ([fault, *row] for fault, row in rows.items())
+    print_table(["fault", "gate", "scenario", "first problem"], table)
+    stopped = sum(row[0] == "stopped" for row in rows.values())
+    print_text(f"{stopped} of {len(rows)} faults were stopped.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
