@@ -45,10 +45,14 @@ def _alarms(served: Served) -> list[RunResult]:
 
 
 def _struck_by(fault: str, control: Sequence[Served]) -> list[Job]:
-    """The servers that reached it, the quickest first."""
+    """The servers that reached it: the soak's, which sees most, and then the quickest."""
+
+    def rank(each: Served) -> tuple[bool, float]:
+        return not any(run.scenario.soak for run in each.job.runs), each.seen.held_seconds
+
     line = f"reached the fault {fault}"
     struck = (each for each in control if any(text.endswith(line) for text in each.seen.log))
-    return [each.job for each in sorted(struck, key=lambda each: each.seen.held_seconds)]
+    return [each.job for each in sorted(struck, key=rank)]
 
 
 def _with_fault(job: Job, fault: str) -> Job:

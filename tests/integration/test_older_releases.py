@@ -11,7 +11,7 @@ from rocm_images.sources.sdist import source_tree
 from rocm_images.store.workspace import Workspace
 from support import schema_masks
 from support.projects import CHECKOUT, ProjectDir
-from support.staging import smoke_of
+from support.staging import results_that_count, smoke_of
 
 pytestmark = pytest.mark.older
 
@@ -60,7 +60,7 @@ def before_and_after(engine, published, source):
 
 @pytest.mark.parametrize("name", IMAGES)
 def test_each_release_has_every_capability_that_its_back_end_can_run(workspace, name):
-    record = smoke_of(workspace, workspace.store.released(IMAGES[name].tag))
+    record = results_that_count(workspace, IMAGES[name].tag)
     found = {result.name: (result.status, result.problems) for result in record.capabilities}
     lacking = {f"miniature-{family}" for family in LACKING.get(IMAGES[name].vllm, ())}
     assert {r.name for r in record.capabilities if r.details.get("unsupported")} == lacking

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from rocm_images.choose.lookup import report_on
 from rocm_images.cli.main import command_parser
 from rocm_images.cli.options import settings_from
 from rocm_images.common.progress import Silent
@@ -19,7 +18,7 @@ from rocm_images.smoke.scenarios.model import Scenario
 from rocm_images.smoke.scoring.scorer import Scorer
 from rocm_images.smoke.subject import ImageUnderTest
 from rocm_images.store.workspace import Workspace
-from support.staging import smoke_of
+from support.staging import results_that_count, smoke_of
 
 pytestmark = pytest.mark.release
 
@@ -28,11 +27,6 @@ pytestmark = pytest.mark.release
 def workspace(site_variables, monkeypatch):
     monkeypatch.setenv("ROCM_IMAGES_REGISTRY", site_variables["ROCM_IMAGES_REGISTRY"])
     return Workspace(load_project(), settings_from(command_parser("smoke")[0].parse_args([])))
-
-
-def results_that_count(workspace):
-    """The latest run may have repeated only one scenario."""
-    return report_on(workspace.snapshot(), workspace.store.released("cpu"), None).smoke["cpu"]
 
 
 def test_the_published_image_matched_the_reference_and_reached_its_patch(workspace):

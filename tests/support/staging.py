@@ -20,6 +20,7 @@ from functools import cache
 from itertools import count
 from types import SimpleNamespace
 
+from rocm_images.choose.lookup import report_on
 from rocm_images.cli.reporter import Reporter
 from rocm_images.common.hashing import fingerprint
 from rocm_images.common.settings import Settings
@@ -313,6 +314,11 @@ def verdict_on(image, digest, records):
 
 def smoke_of(workspace, digest, target="cpu"):
     return workspace.snapshot().ledger(digest).leading_run(f"smoke-{target}").record
+
+
+def results_that_count(workspace, tag="cpu"):
+    """The latest run may have repeated only one scenario."""
+    return report_on(workspace.snapshot(), workspace.store.released(tag), None).smoke["cpu"]
 
 
 def release(workspace, image, *, allow_untested=False, **options):
