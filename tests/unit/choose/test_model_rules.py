@@ -87,12 +87,24 @@ def test_sparse_attention_gets_aiter_or_no_line(cli, tmp_path):
         ("7900 XTX", {"quant_method": "fp8"}),
         ("MI210", {"quant_method": "modelopt", "quant_algo": "FP8"}),
         ("cpu", {"quant_method": "awq", "bits": 4}),
+        ("cpu", {"quant_method": "fp8", "weight_block_size": [128, 128]}),
     ],
 )
 def test_a_quantisation_that_cannot_load_gets_no_line(cli, tmp_path, gpu, scheme):
     folder = write_model(tmp_path / "m", LLAMA | {"quantization_config": scheme}, 2**30)
     ran = cli("pick", "--gpu", gpu, "--model", folder)
     assert (ran.code, ran.out, "Take the same model's" in ran.err) == (1, "", True)
+
+
+def test_the_cpu_image_serves_fp8_by_tensor_but_not_in_experts(cli, tmp_path):
+    def code(name, config):
+        quantised = config | {"quantization_config": {"quant_method": "fp8"}}
+        folder = write_model(tmp_path / name, quantised, 2**20)
+        return cli("pick", "--gpu", "cpu", "--model", folder).code
+
+    experts = {"architectures": ["MixtralForCausalLM"], "model_type": "mixtral"}
+    assert code("dense", LLAMA) == 0
+    assert code("experts", LLAMA | experts | {"num_local_experts": 8}) == 1
 
 
 def test_a_layer_that_vllm_fuses_must_be_quantised_as_a_whole(cli, tmp_path):

@@ -30,6 +30,7 @@ class Rule:
     types: Sequence[str] = ()
     traits: Sequence[str] = ()
     any_trait: Sequence[str] = ()
+    without_trait: str | None = None
     template: str = ""
     on: Sequence[str] = ()
     not_on: Sequence[str] = ()
@@ -55,6 +56,7 @@ class Rule:
             one_of(self.types, case.types)
             and one_of(self.any_trait, case.traits)
             and all(trait in case.traits for trait in self.traits)
+            and self.without_trait not in case.traits
             and self._fits_template(case.template)
             and one_of(self.on, case.targets)
             and not all(target in self.not_on for target in case.targets)
