@@ -5,15 +5,13 @@
 IMAGE is any of the cpu images. The checks were tuned on these faults.
 """
 
-import argparse
 import sys
 from contextlib import AbstractContextManager
 
+from command_line import opened, parser_for
 from smoke_faults import FAULTS_DIR, changed_copy
 
-from rocm_images.cli import options
 from rocm_images.cli.output import print_text
-from rocm_images.cli.reporter import Reporter
 from rocm_images.smoke.job import Overrides
 from rocm_images.smoke.pipeline import ImageTest
 from rocm_images.smoke.scenarios.files import choose_scenarios
@@ -50,29 +48,24 @@ def _with_hooks(
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("image", metavar="IMAGE")
+    parser = parser_for(__doc__)
     parser.add_argument("--fault", action="append", help="only this; repeatable")
-    options.add_matrix(parser)
-    options.add_shared(parser, *options.SMOKE)
     args = parser.parse_args()
-    workspace, missed = options.workspace_from(args), 0
+    missed = 0
     with (
-        Reporter(workspace.settings.state) as reporter,
-        reporter.stage("ageing-faults", "benchmark") as progress,
+        opened(args, "ageing-faults") as (workspace, healthy, progress),
+        _with_hooks(workspace, healthy) as subject,
     ):
-        healthy = ImageUnderTest.of(workspace, workspace.engine.fetch(args.image, progress))
-        with _with_hooks(workspace, healthy) as subject:
-            for name, words in TRIALS:
-                if faults := [each for each in words if each in (args.fault or words)]:
-                    environment = {"FAULTS": " ".join(faults)}
-                    overrides = Overrides(environment=environment, request_seconds=60)
-                    test = ImageTest(workspace, subject, "cpu", overrides, progress)
-                    (result,) = test.run(choose_scenarios(workspace.project, [name])).scenarios
-                    for fault in faults:
-                        said = next((text for text in result.problems if words[fault] in text), "")
-                        missed += not said
-                        print_text(f"{fault}: {said or 'MISSED'}")
+        for name, words in TRIALS:
+            if faults := [each for each in words if each in (args.fault or words)]:
+                environment = {"FAULTS": " ".join(faults)}
+                overrides = Overrides(environment=environment, request_seconds=60)
+                test = ImageTest(workspace, subject, "cpu", overrides, progress)
+                (result,) = test.run(choose_scenarios(workspace.project, [name])).scenarios
+                for fault in faults:
+                    said = next((text for text in result.problems if words[fault] in text), "")
+                    missed += not said
+                    print_text(f"{fault}: {said or 'MISSED'}")
     return 1 if missed else 0
 
 

@@ -7,18 +7,16 @@ that its `stopped_by` names. All that are left then meet the whole required set 
 count as missed. The set `fields` is made here: each of its faults ignores one field of one API.
 """
 
-import argparse
 import itertools
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import yaml
+from command_line import opened, parser_for
 from smoke_faults import FAULTS_DIR, serve_and_score, with_faults
 
-from rocm_images.cli import options
 from rocm_images.cli.output import print_table, print_text
-from rocm_images.cli.reporter import Reporter
 from rocm_images.common.progress import Progress
 from rocm_images.smoke.any_image import default_scenarios
 from rocm_images.smoke.job import SERVED_NAME, Job, Overrides, Run
@@ -146,20 +144,12 @@ def measure(bench: Bench, name: str, only: Sequence[str], *, whole: bool) -> boo
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("image", metavar="IMAGE")
+    parser = parser_for(__doc__)
     parser.add_argument("set", choices=["first", "second", "moves", FIELDS])
     parser.add_argument("--fault", action="append", default=[], help="only this one; repeatable")
     parser.add_argument("--quick", action="store_true", help="leave out the whole required set")
-    options.add_matrix(parser)
-    options.add_shared(parser, *options.SMOKE)
     args = parser.parse_args()
-    workspace = options.workspace_from(args)
-    with (
-        Reporter(workspace.settings.state) as reporter,
-        reporter.stage("fresh-faults", "benchmark") as progress,
-    ):
-        healthy = ImageUnderTest.of(workspace, workspace.engine.fetch(args.image, progress))
+    with opened(args, "fresh-faults") as (workspace, healthy, progress):
         hooks, switch = FAULTS_DIR / args.set / "hooks.patch", FAULTS_DIR / "fault_switch.py"
         with with_faults(workspace, healthy, hooks, switch) as subject:
             bench = Bench(workspace, subject, progress)

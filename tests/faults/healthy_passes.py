@@ -6,22 +6,19 @@ IMAGE is the cpu image. Each server starts once and answers every pass, and each
 markers and filler.
 """
 
-import argparse
 import sys
 from collections.abc import Sequence
 
+from command_line import opened, parser_for
 from smoke_faults import reference_differences
 
-from rocm_images.cli import options
 from rocm_images.cli.output import print_table, print_text
-from rocm_images.cli.reporter import Reporter
 from rocm_images.smoke.any_image import default_scenarios
 from rocm_images.smoke.host import CPU_RANKS
 from rocm_images.smoke.job import Overrides
 from rocm_images.smoke.judge.results import RunResult, judge_job
 from rocm_images.smoke.pipeline import ImageTest
 from rocm_images.smoke.scenarios.files import choose_scenarios
-from rocm_images.smoke.subject import ImageUnderTest
 
 
 def _print(results: Sequence[RunResult]) -> None:
@@ -36,28 +33,20 @@ def _print(results: Sequence[RunResult]) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("image", metavar="IMAGE")
+    parser = parser_for(__doc__)
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--scenario", action="append", default=[], help="only this; repeatable")
     parser.add_argument("--passes", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=1, help="the gate itself uses 0")
     parser.add_argument("--threads", type=int, help="for the server, so that runs can share a host")
-    options.add_matrix(parser)
-    options.add_shared(parser, *options.SMOKE)
     args = parser.parse_args()
-    workspace = options.workspace_from(args)
     overrides = Overrides(
         arguments={"dtype": args.dtype},
         environment={"OMP_NUM_THREADS": str(args.threads)} if args.threads else {},
         seed=args.first_seed,
         passes=args.passes,
     )
-    with (
-        Reporter(workspace.settings.state) as reporter,
-        reporter.stage("healthy-passes", "benchmark") as progress,
-    ):
-        subject = ImageUnderTest.of(workspace, workspace.engine.fetch(args.image, progress))
+    with opened(args, "healthy-passes") as (workspace, subject, progress):
         test = ImageTest(workspace, subject, "cpu", overrides, progress)
         named = choose_scenarios(workspace.project, args.scenario)
         plan = test.plan(named or default_scenarios(workspace, "cpu", subject.release))

@@ -6,17 +6,15 @@ IMAGE is the cpu image of 0.36.0. The whole gate runs first with every fault off
 and it shows on which servers each fault would have struck. Those then run again with it on.
 """
 
-import argparse
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import yaml
+from command_line import opened, parser_for
 from smoke_faults import FAULTS_DIR, with_faults
 
-from rocm_images.cli import options
 from rocm_images.cli.output import print_table, print_text
-from rocm_images.cli.reporter import Reporter
 from rocm_images.plan.planner import make_plan
 from rocm_images.smoke.job import Job, Overrides, SmokePlan
 from rocm_images.smoke.judge.results import RunResult, judge_job
@@ -24,7 +22,6 @@ from rocm_images.smoke.observed import Served
 from rocm_images.smoke.pipeline import ImageTest
 from rocm_images.smoke.plan import plan_test
 from rocm_images.smoke.scenarios.files import choose_scenarios
-from rocm_images.smoke.subject import ImageUnderTest
 
 REPORTS = FAULTS_DIR / "reports"
 # A name that begins so lets the servers share their imports.
@@ -90,19 +87,11 @@ def measure(test: ImageTest, faults: Sequence[str]) -> dict[str, list[str]]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("image", metavar="IMAGE")
+    parser = parser_for(__doc__)
     parser.add_argument("--fault", action="append", help="only this one; repeatable")
-    options.add_matrix(parser)
-    options.add_shared(parser, *options.SMOKE)
     args = parser.parse_args()
-    workspace = options.workspace_from(args)
     faults = args.fault or list(yaml.safe_load((REPORTS / "faults.yaml").read_text()))
-    with (
-        Reporter(workspace.settings.state) as reporter,
-        reporter.stage("reported-faults", "benchmark") as progress,
-    ):
-        healthy = ImageUnderTest.of(workspace, workspace.engine.fetch(args.image, progress))
+    with opened(args, "reported-faults") as (workspace, healthy, progress):
         hooks, switch = REPORTS / "hooks.patch", FAULTS_DIR / "fault_switch.py"
         with with_faults(workspace, healthy, hooks, switch) as subject:
             rows = measure(ImageTest(workspace, subject, "cpu", Overrides(), progress), faults)

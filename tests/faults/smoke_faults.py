@@ -16,9 +16,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from rocm_images.cli import options
+from command_line import opened, parser_for
+
 from rocm_images.cli.output import print_table
-from rocm_images.cli.reporter import Reporter
 from rocm_images.common.progress import Progress
 from rocm_images.patchfile.trial import apply_series
 from rocm_images.plan.project_files import read_patch
@@ -205,20 +205,12 @@ def run_bench(
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("image", metavar="IMAGE")
+    parser = parser_for(__doc__)
     parser.add_argument("--server", action="append", choices=BENCHES, help="default: all")
     parser.add_argument("--passes", type=int, default=10, help="healthy passes on each server")
     parser.add_argument("--timeout", type=float, default=120, help="for each request")
-    options.add_matrix(parser)
-    options.add_shared(parser, *options.SMOKE)
     args = parser.parse_args()
-    workspace = options.workspace_from(args)
-    with (
-        Reporter(workspace.settings.state) as reporter,
-        reporter.stage("smoke-faults", "benchmark") as progress,
-    ):
-        healthy = ImageUnderTest.of(workspace, workspace.engine.fetch(args.image, progress))
+    with opened(args, "smoke-faults") as (workspace, healthy, progress):
         hooks, module = FAULTS_DIR / "hooks.patch", FAULTS_DIR / "injected_faults.py"
         with with_faults(workspace, healthy, hooks, module) as subject:
             names = args.server or BENCHES
