@@ -6,11 +6,10 @@ import multiprocessing
 import os
 
 from runner import events, main, reference, scoring
-from runner.shared_card import lock, take_a_slot
+from runner.shared_card import LONG_WAIT, lock, take_a_slot
 
 _ANSWERS_A_PROCESS = 800
 _NARROW_PARAMETERS = 10**7
-_LONG_WAIT = 1800
 
 
 def load_on_the_card(*arguments, load=reference.load_model, **keywords):
@@ -35,7 +34,7 @@ class OnTheCard(reference.Reference):
 
     def _score(self, *arguments):
         if self._model.device.type == "cuda":
-            events.announce("waiting for the card", _LONG_WAIT)
+            events.announce("waiting for the card", LONG_WAIT)
             with lock("quiet", fcntl.LOCK_SH):
                 pass
         with self._torch.device(self._model.device):

@@ -13,7 +13,7 @@ from pathlib import Path
 from runner import gpus, main
 from runner.events import announce, emit
 
-_LONG_WAIT = 1800
+LONG_WAIT = 1800
 _SECONDS_FOR_A_SCORE = 0.5
 
 
@@ -26,7 +26,7 @@ def lock(name, kind):
 
 @contextmanager
 def the_card(*, alone):
-    announce("waiting for the card", _LONG_WAIT)
+    announce("waiting for the card", LONG_WAIT)
     with lock("busy", fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
         if not alone:
             yield
@@ -38,7 +38,7 @@ def the_card(*, alone):
 
 def take_a_slot():
     """Waits for a share of the card's memory, and keeps it until this process ends."""
-    announce("waiting for the card's memory", _LONG_WAIT)
+    announce("waiting for the card's memory", LONG_WAIT)
     os.environ.pop("HIP_VISIBLE_DEVICES", None)
     os.environ["CUDA_VISIBLE_DEVICES"] = "0"
     while True:

@@ -6,6 +6,7 @@ import re
 import shutil
 
 from rocm_images.build.patch_layer import with_patches
+from rocm_images.common.hashing import sha256_hex
 from rocm_images.evidence.labels import ImageLabels
 from rocm_images.patchfile.changes import changes_of
 
@@ -102,8 +103,8 @@ def _write_tree(sources, release, changes, tree, fault):
 def make_tree(bundle, image, fault=""):
     """Returns the folder, which tests of the same code share, and the image's labels."""
     changes = changes_of(bundle / "sources" / image.vllm, image.patches)
-    numbers = "".join(patch.name[2:4] for patch in image.patches)
-    tree = bundle / "trees" / f"{image.vllm}-{numbers}{fault}"
+    patched = b"".join(file.content for file in changes.installed.values())
+    tree = bundle / "trees" / f"{image.vllm}-{sha256_hex(patched)[:12]}{fault}"
     with (bundle / "locks" / tree.name).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not tree.exists():
