@@ -41,8 +41,13 @@ scenarios: [burst, repeat, streaming, prefix-cache, long-context, speculative-st
             bad-requests, hang-ups, mixed, crowded, pairs, soak]
 
 capabilities: [vision, embeddings, lora, moe, speed,
-               miniature-llama, miniature-qwen3-moe, miniature-gemma4, miniature-glm-flash,
-               miniature-qwen3-5, miniature-qwen3-vl, miniature-nemotron-h, miniature-lfm2]
+               kv-offloading, parallel-layouts,
+               miniature-deepseek-v3, miniature-gemma4, miniature-glm-flash, miniature-glm4,
+               miniature-gpt-oss, miniature-granite4, miniature-kimi-k2, miniature-lfm2,
+               miniature-llama, miniature-llama4, miniature-minimax-m2, miniature-mistral,
+               miniature-mixtral, miniature-nemotron-h, miniature-phi4, miniature-qwen2,
+               miniature-qwen2-vl, miniature-qwen3, miniature-qwen3-5, miniature-qwen3-moe,
+               miniature-qwen3-next, miniature-qwen3-vl]
 
 vllm:
   0.23.0:
@@ -214,8 +219,7 @@ families:
   instinct:
     scenarios: [very-long-context]
     capabilities: &gpu-capabilities
-      [accuracy, hybrid, mtp, latent-attention, int4, int4-moe,
-       miniature-qwen2, miniature-qwen3, miniature-gemma3, miniature-gpt-oss]
+      [accuracy, hybrid, mtp, latent-attention, int4, int4-moe, miniature-gemma3]
   rdna:
     scenarios: [very-long-context]
     capabilities: *gpu-capabilities
@@ -241,7 +245,7 @@ targets:
     fp8: true
     aiter: true
     scenarios: [fp8-kv-cache, aiter-moe]
-    capabilities: [fp8, fp8-moe, miniature-minimax-m2, miniature-deepseek-v3, miniature-glm5]
+    capabilities: [fp8, fp8-moe, miniature-glm5]
   gfx950:
     family: instinct
     products: [Instinct MI350X, Instinct MI355X]
@@ -250,7 +254,7 @@ targets:
     fp8: true
     aiter: true
     scenarios: [fp8-kv-cache, aiter-moe]
-    capabilities: [fp8, fp8-moe, miniature-minimax-m2, miniature-deepseek-v3, miniature-glm5]
+    capabilities: [fp8, fp8-moe, miniature-glm5]
   gfx1250:
     enabled: false
     family: instinct
@@ -308,7 +312,7 @@ targets:
     least_rocm: 6.4.1
     fp8: true
     scenarios: [fp8-kv-cache]
-    capabilities: [fp8, fp8-moe, miniature-minimax-m2]
+    capabilities: [fp8, fp8-moe]
   gfx1201:
     family: rdna
     products: [Radeon RX 9070, Radeon RX 9070 XT, Radeon RX 9070 GRE, Radeon AI PRO R9700,
@@ -317,4 +321,4 @@ targets:
     least_rocm: 6.4.1
     fp8: true
     scenarios: [fp8-kv-cache]
-    capabilities: [fp8, fp8-moe, miniature-minimax-m2]
+    capabilities: [fp8, fp8-moe]

@@ -23,7 +23,7 @@ from rocm_images.smoke.judge import allowance
 from rocm_images.smoke.observed import Event
 from rocm_images.smoke.plan import plan_jobs
 from rocm_images.smoke.scenarios.files import choose_scenarios, load_defaults
-from rocm_images.smoke.scenarios.miniatures import FP8_MARGINS, Miniature
+from rocm_images.smoke.scenarios.miniatures import EIGHT_BIT_MARGINS, Miniature
 from rocm_images.smoke.scenarios.model import Margins
 from rocm_images.store.workspace import Workspace
 
@@ -39,7 +39,9 @@ def _miniatures(
         choose_scenarios(project, names), load_defaults(project), "gpu", Overrides()
     ):
         if miniature := job.setup.miniature:
-            found.setdefault(miniature.label, (miniature, []))[1].append(job.runs[0].margins)
+            # Quantising hardly changes seeded weights, so one run speaks for each form of a shape.
+            plain = miniature.model_copy(update={"quantisation": None})
+            found.setdefault(miniature.of, (plain, []))[1].append(job.runs[0].margins)
     return found
 
 
@@ -52,7 +54,7 @@ def _cells(margins: Sequence[Margins], events: Sequence[Event]) -> Iterator[tupl
     for case in cases:
         if case["is_fault"]:
             is_clear = case["mean"] > _ROOM * allowance.allowed_mean(widest, own)
-        elif case["case"] == "fp8" and widest != FP8_MARGINS:
+        elif case["case"] == "fp8" and widest != EIGHT_BIT_MARGINS:
             continue
         else:
             held_to = widest if case["case"] == "fp8" else min(margins, key=lambda each: each.mean)
@@ -71,7 +73,7 @@ def measure(workspace: Workspace, image: str, names: Sequence[str], progress: Pr
             sys.exit(f"{label} could not be run; the log has the cause")
         measured = [event for event in events if event["event"] in ("rounding", "case")]
         rows[label] = dict(_cells(margins, measured))
-        progress.log(f"{measured[1:]}")
+        progress.log(f"{label}: {rows[label]} {measured[1:]}")
     columns = list(dict.fromkeys(case for row in rows.values() for case in row))
     table = [[label, *(row.get(case, "") for case in columns)] for label, row in rows.items()]
     print_table(["miniature", *columns], table)

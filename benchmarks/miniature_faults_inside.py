@@ -6,7 +6,6 @@ For each case it reports how far the log-probability of the likeliest token is f
 at each position of a few prompts.
 """
 
-import json
 import re
 import sys
 import tempfile
@@ -38,9 +37,9 @@ def _half_doubled(weight: Any) -> Any:
 
 
 _FAULTS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "next expert": (r"(\.gate|router|router\.proj)\.weight", lambda weight: weight.roll(1, 0)),
+    "next expert": (r"(\.gate|router|router\.proj|router\.layer)\.weight", lambda weight: weight.roll(1, 0)),
     "dense scale": (r"(down_proj|\.w2)\.weight", _doubled),
-    "expert scale": (r"experts\.down_proj", _doubled),
+    "expert scale": (r"(experts\.down_proj|_moe\.output_linear\.weight)", _doubled),
     "fading state": (r"A_log", lambda weight: weight + 2),
 }
 """The weights that each changes, and how."""
@@ -112,9 +111,8 @@ def _measure(lent: Path, folder: Path) -> None:
     for weight in model.parameters():
         weight.data = weight.data.bfloat16()
     report("half", is_fault=False)
-    if json.loads((lent / "config.json").read_bytes())["miniature"]["quantisation"]:
-        _round_to_fp8(model)
-        report("fp8", is_fault=False)
+    _round_to_fp8(model)
+    report("fp8", is_fault=False)
 
 
 if __name__ == "__main__":

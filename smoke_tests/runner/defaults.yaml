@@ -11,6 +11,7 @@ gpu:
   miniature_arguments:
     max-model-len: 16384
     max-num-seqs: 160  # a hybrid model needs room for each one's state
+    kv-cache-memory-bytes: 1073741824  # so that several can share a card
   start_seconds: 1800  # AITER and Triton compile at the first start
   request_seconds: 300
 
@@ -29,6 +30,8 @@ cpu:
     max-model-len: 2048
     max-num-batched-tokens: 128  # the server warms up with that many
     max-num-seqs: 32
+  miniature_environment:
+    VLLM_ENABLE_V1_MULTIPROCESSING: 0  # The engine then holds the worker, as with one GPU.
   start_seconds: 1200
   request_seconds: 300
 
@@ -36,7 +39,7 @@ model_arguments:
   HuggingFaceTB/SmolLM2-135M-Instruct: &tools {enable-auto-tool-choice: true, tool-call-parser: hermes}
   HuggingFaceTB/SmolLM2-1.7B-Instruct: *tools
 
-# In nats. docs/smoke.md shows the runs that they come from.
+# In nats. benchmarks/README.md shows the runs that they come from.
 margins:
   float32: {token: 0.02, mean: 0.005}
   half: {token: 0.8, mean: 0.07}

@@ -20,13 +20,14 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
-from runner import gpus, identity
+from runner import gpus, identity, memory
 from runner.responses import Json
 from runner.transcript import Transcript
 
 BEGIN, END = "-----BEGIN-ROCM-IMAGES-RESULT-----", "-----END-ROCM-IMAGES-RESULT-----"
 
 _CORES_A_SERVER = 4
+_CORES_A_SHARER, _BYTES_A_SHARER = 4 / 3, 10 * 2**30
 _VISIBLE = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 _DOWNLOAD = """
 import json, sys, huggingface_hub as hub
@@ -176,11 +177,11 @@ class ExportedTest:
         seconds = time.monotonic() - started - guests_seconds
         self._events[number] = [*events, {"event": "held", "seconds": seconds, "machine": machine}]
 
-    def _serve_all(self, at_once: int) -> None:
-        """Servers that need one GPU run side by side. The others run in turn."""
+    def _side_by_side(self, numbers: list[int], places: list[list[str]]) -> None:
+        """Each place is the cards of one server."""
         free: queue.SimpleQueue[list[str]] = queue.SimpleQueue()
-        for index in range(at_once):
-            free.put(self.cards[index : index + 1])
+        for place in places:
+            free.put(place)
 
         def beside_others(number: int) -> None:
             cards = free.get()
@@ -189,23 +190,38 @@ class ExportedTest:
             finally:
                 free.put(cards)
 
-        servers, jobs = self.job["servers"], dict(self._waiting)
-        shared = [n for n in jobs if servers[n]["ranks"] == 1 and not servers[n]["alone"]]
-        for number in [*shared, *sorted(jobs.keys() - shared)]:
-            jobs[number]["start"] = next(self._starts)
-        threads = ThreadPoolExecutor(at_once)
+        threads = ThreadPoolExecutor(len(places))
         try:
-            list(threads.map(beside_others, shared))
+            list(threads.map(beside_others, numbers))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-        for number in sorted(jobs.keys() - shared):
+
+    def _places(self, seat: float, most: int | None) -> list[list[str]]:
+        """For servers of one GPU. Those with a `seat` of so many GiB may share a card."""
+        cores = len(os.sched_getaffinity(0))
+        if not self._largest:
+            return [[]] * (most or 1)
+        if not seat:
+            return [[card] for card in self.cards][: most or max(1, cores // _CORES_A_SERVER)]
+        room = min(cores / _CORES_A_SHARER, (memory.free_bytes() or 0) / _BYTES_A_SHARER)
+        places = [[card] for card in self.cards] * gpus.seats_on(self._largest, seat)
+        return places[: most or max(1, int(room))]
+
+    def _serve_all(self, at_once: int | None) -> None:
+        """Servers that need one GPU run side by side. The others run in turn."""
+        servers, jobs = self.job["servers"], dict(self._waiting)
+        single = [n for n in jobs if servers[n]["ranks"] == 1 and not servers[n]["alone"]]
+        single.sort(key=lambda number: servers[number]["seat"])
+        for number in [*single, *sorted(jobs.keys() - single)]:
+            jobs[number]["start"] = next(self._starts)
+        for seat, numbers in itertools.groupby(single, lambda number: servers[number]["seat"]):
+            self._side_by_side(list(numbers), self._places(seat, at_once))
+        for number in sorted(jobs.keys() - single):
             self._serve(number, self.cards[: servers[number]["ranks"]])
 
     def run(self, at_once: int | None) -> Json:
-        servers, cores = self.job["servers"], len(os.sched_getaffinity(0))
+        servers = self.job["servers"]
         self._may_lend = not at_once
-        at_once = at_once or min(len(self.cards), cores // _CORES_A_SERVER)
-        at_once = max(1, min(at_once, len(self.cards) or at_once))
         events = self._events
         try:
             for optional in (False, True):
@@ -267,8 +283,10 @@ def main(folder: str, arguments: list[str]) -> None:
     add("--out", type=Path, metavar="DIR", help="where the result goes (default: this folder)")
     add("--print", action="store_true", help="print the result in place of writing it")
     add("--models", type=Path, metavar="DIR", help="where to look for models and keep downloads")
-    add("--servers", type=int, metavar="N", help="how many may run side by side, a GPU each")
+    add("--servers", type=int, metavar="N", help="how many may run side by side")
     args = parser.parse_args(arguments)
+    if args.servers is not None and args.servers < 1:
+        parser.error("--servers must be 1 or more")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         _run(Path(folder).absolute(), args)

@@ -68,6 +68,15 @@ def share_of(card: Card, gibibytes: float | None, kept_free: float = 0) -> float
     return min(room, max(need, min(_GENEROUS * need, _USUAL_SHARE * card.total))) / card.total
 
 
+def exact_share(card: Card, gibibytes: float) -> float:
+    return gibibytes * _GIB / card.total
+
+
+def seats_on(card: Card, gibibytes: float) -> int:
+    """How many servers with that need the card holds side by side."""
+    return max(1, int((card.free - _NEVER_FREE) / (gibibytes * _GIB + _SPARE)))
+
+
 def share_beside_a_guest(card: Card, gibibytes: float | None, kept_free: float) -> float:
     """The share that leaves room for a second such server. It is 0 if the card is too small."""
     return share_of(card._replace(free=card.free // 2 - _NEVER_FREE), gibibytes, kept_free)

@@ -67,14 +67,19 @@ def _upcast_while_it_runs(layer: Any) -> None:
     layer.register_forward_hook(after)
 
 
+def model_class(config: dict[str, Any]) -> Any:
+    import transformers
+
+    if "vision_config" in config:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
 def load_model(folder: Path, *, by_layer: bool) -> Any:
     """Both ways compute with the same weights, since float32 holds each stored one exactly."""
     import torch
-    import transformers
 
-    loader = transformers.AutoModelForCausalLM
-    if "vision_config" in json.loads((folder / "config.json").read_text()):
-        loader = transformers.AutoModelForImageTextToText
+    loader = model_class(json.loads((folder / "config.json").read_text()))
     # A model that is built in 16 bits rounds its constants, such as Gemma's scale of embeddings.
     dtype = "auto" if by_layer else torch.float32
     model = loader.from_pretrained(folder, dtype=dtype).eval().requires_grad_(False)

@@ -14,6 +14,8 @@ servers:
     arguments: &settings
       <<: &shared
         max-model-len: -1
+        kv-cache-memory-bytes: null
+        skip-mm-profiling: null
         enable-prefix-caching: true
         scheduling-policy: priority
         stream-interval: 2
@@ -29,28 +31,13 @@ servers:
     miniature:
       of: google/gemma-3-4b-it
       narrow: true
-      special_tokens:
-        {image_token: <image_soft_token>, boi_token: <start_of_image>, eoi_token: <end_of_image>,
-         line_1: "\n", line_2: "\n\n", line_3: "\n\n\n", line_4: "\n\n\n\n"}
-      renames: {'^vision_tower\.(?!vision_model)': vision_tower.vision_model.}
-      picture: <start_of_image>
-      processor:
-        {processor_class: Gemma3Processor, image_processor_type: Gemma3ImageProcessor, image_seq_length: 1,
-         size: {height: 32, width: 32}, image_mean: [0.5, 0.5, 0.5], image_std: [0.5, 0.5, 0.5]}
+      processor: {image_seq_length: 1, size: {height: 32, width: 32}}
       config:
-        architectures: [Gemma3ForConditionalGeneration]
-        model_type: gemma3
-        image_token_index: 3
-        boi_token_index: 4
-        eoi_token_index: 5
         mm_tokens_per_image: 1  # The CPU back end does not let a picture's tokens see each other.
         text_config:
-          {model_type: gemma3_text, num_hidden_layers: 2, layer_types: [sliding_attention, full_attention],
-           hidden_size: 128, intermediate_size: 256, num_attention_heads: 4, num_key_value_heads: 2, head_dim: 64,
-           query_pre_attn_scalar: 64, sliding_window: 64, max_position_embeddings: 4096}
-        vision_config:
-          {model_type: siglip_vision_model, num_hidden_layers: 1, hidden_size: 128, intermediate_size: 256,
-           num_attention_heads: 2, image_size: 32, patch_size: 8, vision_use_head: false}
+          {hidden_size: 128, num_attention_heads: 4, num_key_value_heads: 2, head_dim: 64, query_pre_attn_scalar: 64,
+           sliding_window: 64, max_position_embeddings: 4096}
+        vision_config: {hidden_size: 128, num_attention_heads: 2, image_size: 32, patch_size: 8}
   - <<: *windowed
     vllm: "<0.35"
     arguments:
@@ -72,44 +59,24 @@ servers:
 
   - &hybrid
     only: gpu
+    vllm: null
     memory: 2
     adapter: tuned
     parallel: [1, 2]
     arguments: &stateful
       <<: *shared
-      dtype: bfloat16  # The CPU has linear attention in no other.
-      limit-mm-per-prompt: {image: 2, video: 0}
       max-num-batched-tokens: 256  # a block at least, whose size follows from that of the state
       max-num-seqs: 4
       num-gpu-blocks-override: 8
     miniature:
-      of: Qwen/Qwen3.5-2B
+      of: Qwen/Qwen3.5-27B
       narrow: true
-      special_tokens:
-        {image_token: <|image_pad|>, video_token: <|video_pad|>, vision_start_token: <|vision_start|>,
-         vision_end_token: <|vision_end|>}
-      picture: <|vision_start|><|image_pad|><|vision_end|>
-      processor:
-        {processor_class: Qwen3VLProcessor, image_processor_type: Qwen2VLImageProcessor,
-         video_processor_type: Qwen3VLVideoProcessor, patch_size: 16, merge_size: 2, temporal_patch_size: 2,
-         size: {shortest_edge: 4096, longest_edge: 16384}, image_mean: [0.5, 0.5, 0.5], image_std: [0.5, 0.5, 0.5]}
+      processor: {size: {shortest_edge: 4096, longest_edge: 16384}}
       config:
-        architectures: [Qwen3_5ForConditionalGeneration]
-        model_type: qwen3_5
-        image_token_id: 3
-        video_token_id: 4
-        vision_start_token_id: 5
-        vision_end_token_id: 6
         text_config:
-          {model_type: qwen3_5_text, num_hidden_layers: 2, layer_types: [linear_attention, full_attention],
-           hidden_size: 128, intermediate_size: 256, num_attention_heads: 4, num_key_value_heads: 2, head_dim: 256,
-           linear_num_key_heads: 2, linear_num_value_heads: 2, linear_key_head_dim: 128, linear_value_head_dim: 128,
-           linear_conv_kernel_dim: 4, mamba_ssm_dtype: float32, max_position_embeddings: 2048,
-           rope_parameters: {rope_type: default, rope_theta: 10000000.0, partial_rotary_factor: 0.25,
-                             mrope_interleaved: true, mrope_section: [11, 11, 10]}}
-        vision_config:
-          {model_type: qwen3_5, depth: 1, hidden_size: 128, intermediate_size: 256, num_heads: 2, out_hidden_size: 128,
-           deepstack_visual_indexes: []}
+          {hidden_size: 128, num_attention_heads: 4, num_key_value_heads: 2, linear_num_key_heads: 2,
+           linear_num_value_heads: 2, max_position_embeddings: 2048}
+        vision_config: {hidden_size: 128, num_heads: 2, out_hidden_size: 128}
   - {<<: *hybrid, needs: fp8, arguments: {<<: *stateful, kv-cache-dtype: fp8}}
   - &hybrid-on-the-cpu
     <<: *hybrid

@@ -5,12 +5,15 @@ any_model: false
 servers:
   - &server
     only: gpu
+    vllm: null
     memory: 2
     adapter: tuned
     # The log's hit rates are over a thousand requests, and so would grow for most of the soak.
     environment: &quiet {VLLM_LOGGING_LEVEL: WARNING, TOKENIZERS_PARALLELISM: "false"}
     arguments:
       max-model-len: 256
+      kv-cache-memory-bytes: null
+      skip-mm-profiling: null
       max-num-batched-tokens: 96  # and as many pictures in the encoder's cache
       max-num-seqs: 24
       block-size: 32
@@ -21,28 +24,13 @@ servers:
     miniature:
       of: google/gemma-3-4b-it
       narrow: true
-      special_tokens:
-        {image_token: <image_soft_token>, boi_token: <start_of_image>, eoi_token: <end_of_image>,
-         line_1: "\n", line_2: "\n\n", line_3: "\n\n\n", line_4: "\n\n\n\n"}
-      renames: {'^vision_tower\.(?!vision_model)': vision_tower.vision_model.}
-      picture: <start_of_image>
-      processor:
-        {processor_class: Gemma3Processor, image_processor_type: Gemma3ImageProcessor, image_seq_length: 1,
-         size: {height: 32, width: 32}, image_mean: [0.5, 0.5, 0.5], image_std: [0.5, 0.5, 0.5]}
+      processor: {image_seq_length: 1, size: {height: 32, width: 32}}
       config:
-        architectures: [Gemma3ForConditionalGeneration]
-        model_type: gemma3
-        image_token_index: 3
-        boi_token_index: 4
-        eoi_token_index: 5
         mm_tokens_per_image: 1  # The CPU back end does not let a picture's tokens see each other.
         text_config:
-          {model_type: gemma3_text, num_hidden_layers: 2, layer_types: [sliding_attention, full_attention],
-           hidden_size: 128, intermediate_size: 256, num_attention_heads: 4, num_key_value_heads: 2, head_dim: 64,
-           query_pre_attn_scalar: 64, sliding_window: 64, max_position_embeddings: 4096}
-        vision_config:
-          {model_type: siglip_vision_model, num_hidden_layers: 1, hidden_size: 128, intermediate_size: 256,
-           num_attention_heads: 2, image_size: 32, patch_size: 8, vision_use_head: false}
+          {hidden_size: 128, num_attention_heads: 4, num_key_value_heads: 2, head_dim: 64, query_pre_attn_scalar: 64,
+           sliding_window: 64, max_position_embeddings: 4096}
+        vision_config: {hidden_size: 128, num_attention_heads: 2, image_size: 32, patch_size: 8}
   # As with one GPU, the engine then holds the worker, and neither spins while it waits for the other.
   - {<<: *server, only: cpu, environment: {<<: *quiet, VLLM_ENABLE_V1_MULTIPROCESSING: 0, OMP_NUM_THREADS: 1}}
 

@@ -3,11 +3,12 @@
     python tests/faults/reported_faults.py IMAGE [--fault NAME]
 
 IMAGE is the cpu image of 0.36.0. The whole gate runs first with every fault off. It has to pass,
-and it shows on which servers each fault would have struck. Those then run again with it on.
+and it shows on which servers each fault would have struck. Up to three of those then run again
+with it on.
 """
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import yaml
@@ -18,7 +19,7 @@ from rocm_images.cli.output import print_table, print_text
 from rocm_images.plan.planner import make_plan
 from rocm_images.smoke.job import Job, Overrides, SmokePlan
 from rocm_images.smoke.judge.results import RunResult, judge_job
-from rocm_images.smoke.observed import Served
+from rocm_images.smoke.observed import Answers, Served
 from rocm_images.smoke.pipeline import ImageTest
 from rocm_images.smoke.plan import plan_test
 from rocm_images.smoke.scenarios.files import choose_scenarios
@@ -26,6 +27,9 @@ from rocm_images.smoke.scenarios.files import choose_scenarios
 REPORTS = FAULTS_DIR / "reports"
 # A name that begins so lets the servers share their imports.
 _SWITCH = "VLLM_INJECTED_FAULT"
+_MOST_SERVERS = 3
+
+Serve = Callable[[SmokePlan], Answers]
 
 
 def _whole_gate(test: ImageTest) -> SmokePlan:
@@ -49,12 +53,13 @@ def _struck_by(fault: str, control: Sequence[Served]) -> list[Job]:
 
     line = f"reached the fault {fault}"
     struck = (each for each in control if any(text.endswith(line) for text in each.seen.log))
-    return [each.job for each in sorted(struck, key=rank)]
+    return [each.job for each in sorted(struck, key=rank)][:_MOST_SERVERS]
 
 
 def _with_fault(job: Job, fault: str) -> Job:
     environment = {**job.setup.environment, _SWITCH: fault}
-    return replace(job, setup=replace(job.setup, environment=environment))
+    runs = tuple(run for run in job.runs if not run.seed)  # The gate has only that seed.
+    return replace(job, runs=runs, setup=replace(job.setup, environment=environment))
 
 
 def _next_round(waiting: Mapping[str, list[Job]]) -> Iterator[tuple[str, Job]]:
@@ -67,39 +72,42 @@ def _next_round(waiting: Mapping[str, list[Job]]) -> Iterator[tuple[str, Job]]:
             yield fault, _with_fault(job, fault)
 
 
-def measure(test: ImageTest, faults: Sequence[str]) -> dict[str, list[str]]:
-    plan = _whole_gate(test)
-    control = test.serve_and_score(plan).served
-    for alarm in (alarm for served in control for alarm in _alarms(served)):
-        sys.exit(f"with no fault, {alarm.name} did not pass: {alarm.problems or alarm.untested}")
-    waiting = {fault: _struck_by(fault, control) for fault in faults}
+def strike(plan: SmokePlan, control: Sequence[Served], serve: Serve, only: Sequence[str]) -> None:
+    """Turns each fault on where the healthy run reached it, and prints what came of that."""
+    faults = yaml.safe_load((REPORTS / "faults.yaml").read_text())
+    healthy = [each for each in control if not _alarms(each)]
+    waiting = {fault: _struck_by(fault, healthy) for fault in only or faults}
     rows = {name: ["missed" if jobs else "not reached", "", ""] for name, jobs in waiting.items()}
     while trials := dict(_next_round(waiting)):
         # With capabilities, one fault's failure would call off the others' servers.
-        served = test.serve_and_score(
-            replace(plan, jobs=[*trials.values()], capabilities={})
-        ).served
+        jobs = [*trials.values()]
+        served = serve(replace(plan, jobs=jobs, capabilities={})).served
         for fault, each in zip(trials, served, strict=True):
             if failed := next((alarm for alarm in _alarms(each) if alarm.problems), None):
                 rows[fault], waiting[fault] = ["stopped", failed.name, failed.problems[0][:200]], []
-            test.progress.status(f"{fault} on {each.job.setup.label}: {rows[fault][0]}")
-    return rows
+            print_text(f"{fault} on {each.job.setup.label}: {rows[fault][0]}")
+    table = ([fault, faults[fault]["set"], *row] for fault, row in rows.items())
+    print_table(["fault", "set", "gate", "scenario", "first problem"], table)
+    for name in dict.fromkeys(faults[fault]["set"] for fault in rows):
+        own = [row[0] for fault, row in rows.items() if faults[fault]["set"] == name]
+        print_text(f"{own.count('stopped')} of the {len(own)} {name} faults were stopped.")
 
 
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("--fault", action="append", help="only this one; repeatable")
     args = parser.parse_args()
-    faults = args.fault or list(yaml.safe_load((REPORTS / "faults.yaml").read_text()))
     with opened(args, "reported-faults") as (workspace, healthy, progress):
         hooks, switch = REPORTS / "hooks.patch", FAULTS_DIR / "fault_switch.py"
         with with_faults(workspace, healthy, hooks, switch) as subject:
-            rows = measure(ImageTest(workspace, subject, "cpu", Overrides(), progress), faults)
-    table = ([fault, *row] for fault, row in rows.items())
-    print_table(["fault", "gate", "scenario", "first problem"], table)
-    stopped = sum(row[0] == "stopped" for row in rows.values())
-    print_text(f"{stopped} of {len(rows)} faults were stopped.")
-    return 0
+            test = ImageTest(workspace, subject, "cpu", Overrides(), progress)
+            plan = _whole_gate(test)
+            control = test.serve_and_score(plan).served
+            alarms = [alarm for served in control for alarm in _alarms(served)]
+            for alarm in alarms:
+                print_text(f"With no fault, {alarm.name}: {alarm.problems or alarm.untested}")
+            strike(plan, control, test.serve_and_score, args.fault or ())
+    return 1 if alarms else 0
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """Goes into an exported job's runner, so that the reference scores on the card, in float32."""
 
 import fcntl
+import importlib
 import math
 import multiprocessing
 import os
+import sys
 
 from runner import events, main, reference, scoring
+from runner.forks import REFERENCE_IMPORTS
 from runner.shared_card import LONG_WAIT, lock, take_a_slot
 
-_ANSWERS_A_PROCESS = 800
+_ANSWERS_A_PROCESS, _PROCESSES = 3000, 14
 _NARROW_PARAMETERS = 10**7
 
 
@@ -51,22 +54,25 @@ def score_a_part(*batch):
     import torch
 
     torch.cuda.init()  # The reference hides the card from whatever starts later.
+    torch.set_num_threads(2)
     reference.load_model, scoring.Reference = load_on_the_card, OnTheCard
     events.emit = scoring.emit = emit_whole
     scoring.score_answers(*batch)
 
 
-def score_in_parts(model, adapter, answers):
-    count = math.ceil(len(answers) / _ANSWERS_A_PROCESS)
-    size, fork = math.ceil(len(answers) / count), multiprocessing.get_context("fork")
-    parts = [
-        fork.Process(target=score_a_part, args=(model, adapter, answers[n : n + size]))
-        for n in range(0, len(answers), size)
-    ]
-    for part in parts:
-        part.start()
-    for part in parts:
-        part.join()
+def score_side_by_side(job):
+    sys.modules["vllm"] = None
+    for module in REFERENCE_IMPORTS:
+        importlib.import_module(module)
+    batches, parts = job["to_score"], []
+    for batch in batches:
+        answers = batch["answers"]
+        count = math.ceil(len(answers) / _ANSWERS_A_PROCESS * max(1, 4 / len(batches)))
+        size = math.ceil(len(answers) / count)
+        pieces = (answers[n : n + size] for n in range(0, len(answers), size))
+        parts += ((batch["model"], batch["adapter"], piece) for piece in pieces)
+    with multiprocessing.get_context("fork").Pool(_PROCESSES, maxtasksperchild=1) as pool:
+        pool.starmap(score_a_part, parts, chunksize=1)
 
 
-main.score_answers = score_in_parts
+main.score_batches = score_side_by_side

@@ -1,14 +1,16 @@
 """Exports the smoke test, runs that job on an NVIDIA card, and gives its result to the gate.
 
 Each TEST is a release with any of these settings, as in `0.23.0,without=0018+0019,only=sampling`.
-`only` and `skip` name scenarios, `without` patches, and `fault` is one of those in trees.py.
+`only` and `skip` name scenarios (`only` with wildcards), `without` patches, and `fault` is one of those in trees.py.
 `passes` is the number of seeds, of which the last `alone` have the card to themselves. With
-`fp8=1`, the servers that need FP8 run too, and `like` keeps those whose label has that text. With
-`serial=1`, the servers take turns as on a host with one card, which times a test. A test whose
-result is in --out is only judged again.
+`fp8=1`, the servers that need FP8 run too, and `like` keeps those whose label has such a text. With
+`card=GIB`, the job sees one card of that size, and shares it out as it would any, which times a
+test. `fault=reports` ends with the faults from public reports. A test whose result is in --out is
+only judged again.
 """
 
 import argparse
+import fnmatch
 import multiprocessing
 import os
 import shutil
@@ -21,7 +23,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from trees import make_tree
+from reported_faults import strike
+from trees import REPORTS, make_tree
 
 from rocm_images.cli.smoke_calibration import print_proposal
 from rocm_images.common.errors import InputError
@@ -58,7 +61,10 @@ LEFT_OUT = {"very-long-context"}
 # The kernels that these would choose are compiled ones.
 WITHOUT_FUSIONS = {"pass_config": {"fuse_norm_quant": False, "fuse_act_quant": False}}
 FOR_QUANTISED = {"moe-backend": "triton", "compilation-config": WITHOUT_FUSIONS}
-COMPILED_KERNELS = ("Marlin", "MarlinFp8", "CutlassFp8", "CutlassFp8Block", "Humming", "HummingFp8")
+COMPILED_KERNELS = (
+    *("Marlin", "MarlinFp8", "Humming", "HummingFp8"),
+    *("CutlassFp8", "CutlassFp8Block", "CutlassInt8"),
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,9 @@ class Log:
 def image_for(release, given):
     image = next(i for i in make_plan(PROJECT).images if (i.vllm, i.target) == (release, TARGET))
     left_out = {*LEFT_OUT, *given.get("skip", ())}
-    names = given.get("only") or [name for name in image.required[TARGET] if name not in left_out]
+    patterns = given.get("only") or image.required[TARGET]
+    names = (name for each in patterns for name in fnmatch.filter(PROJECT.scenario_files, each))
+    names = [name for name in names if name not in left_out]
     return replace(
         image,
         patches=tuple(p for p in image.patches if p.name[:4] not in given.get("without", ())),
@@ -95,17 +103,21 @@ def as_served_here(server, model):
     if not server.miniature:
         changes = {"model": model, "memory": None, "arguments": server.arguments | TOOLS}
         return server.model_copy(update=changes)
+    if server.miniature.quantisation == "mxfp4":  # Its kernels are a package of their own.
+        plain = server.miniature.model_copy(update={"quantisation": None})
+        return server.model_copy(update={"miniature": plain})
     more = FOR_QUANTISED if server.miniature.quantisation else {}
     return server.model_copy(update={"arguments": server.arguments | more})
 
 
-def plan_for(image, model, passes, like=""):
+def plan_for(image, model, passes, like):
     scenarios = {
         name: each.model_copy(update={"servers": [as_served_here(s, model) for s in each.servers]})
         for name, each in choose_scenarios(PROJECT, image.required[TARGET]).items()
     }
     plan = plan_test(PROJECT, TARGET, image.vllm, scenarios, Overrides(passes=passes))
-    jobs = (job for job in plan.jobs if job.setup.parallel == 1 and like in job.setup.label)
+    jobs = (job for job in plan.jobs if job.setup.parallel == 1)
+    jobs = (job for job in jobs if any(text in job.setup.label for text in like))
     return replace(plan, jobs=[replace(job, runs=tuple(map(hurried, job.runs))) for job in jobs])
 
 
@@ -114,21 +126,24 @@ class Trial:
         release, *pairs = name.split(",")
         given = {key: value.split("+") for key, value in (pair.split("=") for pair in pairs)}
         passes, alone = int(*given.get("passes", [1])), int(*given.get("alone", [0]))
-        self.args, self.path = args, args.out / f"{args.model.partition('/')[2]},{name}"
+        self.args, self.path = args, args.out / f"{args.model.partition('/')[2]},{name}"[:120]
         self.image, self.log = image_for(release, given), Log(Path(f"{self.path}.log"))
         targets = PROJECT.matrix.targets
         targets[TARGET] = targets[TARGET].model_copy(update={"fp8": "fp8" in given})
-        self.plan = plan_for(self.image, args.model, passes, *given.get("like", ()))
+        self.plan = plan_for(self.image, args.model, passes, given.get("like", [""]))
         scratch = Path(tempfile.mkdtemp(prefix="trial-"))
-        self.job, self.settings = scratch / "job", Settings(cache=scratch, state=scratch)
+        self.settings, self.has_reports = (
+            Settings(cache=scratch, state=scratch),
+            REPORTS in given.get("fault", ()),
+        )
         tree, labels = make_tree(args.bundle, self.image, *given.get("fault", ()))
         packages = ["packages"] if release == "0.23.0" else ["newer-packages", "packages"]
         search = [tree, *(args.bundle / each for each in packages), HERE]
         self.variables = {
             "PYTHONPATH": ":".join(map(str, search)),
-            "CARD_GIB": str(args.card_gib + kept_free_gib(release)),
+            "CARD_GIB": str(*given.get("card", [args.card_gib + kept_free_gib(release)])),
             "CARD_LOCKS": str(args.bundle / "locks"),
-            "CARD_COUNT": "1" if "serial" in given else "8",
+            "CARD_COUNT": "1" if "card" in given else "8",
             "CARD_SHARE_ALONE": str(alone / passes),
             "TRITON_CACHE_DIR": str(args.bundle / "triton"),
             "OMP_NUM_THREADS": "2",
@@ -147,7 +162,12 @@ class Trial:
         )
         # There is no image to pull, and no engine to read it with.
         contents = contents_mark(partial(as_process, PROJECT), subject, self.log)
-        vars(self.test).update(_subject=subject, _plan=self.plan, _contents=contents)
+        vars(self.test).update(_subject=subject, _contents=contents)
+        self.export(self.plan)
+
+    def export(self, plan):
+        self.job = Path(tempfile.mkdtemp(dir=self.settings.state), "job")
+        self.plan = vars(self.test)["_plan"] = plan
         self.test.export(self.job, copy_models=False)
         for module in ("shared_card", "card_reference"):
             shutil.copy(HERE / f"{module}.py", self.job / "runner")
@@ -188,6 +208,12 @@ class Trial:
         start = partial(as_process, project, environment=self.variables)
         score(self.plan, answers, Reference(start, self.weights), self.log)
 
+    def serve_and_score(self, plan):
+        self.export(plan)
+        answers = self.serve()
+        self.score(answers)
+        return answers
+
     def report(self, answers):
         record = self.test._judge(answers, self.test._subject.patches)
         ledger = Ledger(DIGEST).add(record, self.image.proofs(TARGET), Tester())
@@ -199,8 +225,8 @@ class Trial:
         lines.append(" ".join(f"{patch.name[:4]}:{patch.state}" for patch in record.patches))
         lines += (reason[:300] for reason in verdict.reasons if "patch" in reason)
         for run in runs:
-            said = [*run.problems[:2], run.untested, *run.notes]
-            lines += (f"  {run.name} {run.status}: {text[:300]}" for text in said if text)
+            said, where = [*run.problems[:2], run.untested, *run.notes], run.job.setup.label
+            lines += (f"  {run.name}, {where}, {run.status}: {text[:300]}" for text in said if text)
         print(time.strftime("%X"), "\n".join(dict.fromkeys(lines)), flush=True)
         with Path(f"{self.path}.calibration").open("w") as file, redirect_stdout(file):
             print_proposal(TARGET, needs_of(answers), load_defaults(PROJECT).margins["half"])
@@ -218,6 +244,8 @@ def run_trial(name, args):
     trial.score(answers)
     trial.keep(answers)
     trial.report(answers)
+    if trial.has_reports:
+        strike(trial.plan, answers.served, trial.serve_and_score, ())
 
 
 def main():

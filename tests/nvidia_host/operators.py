@@ -47,6 +47,17 @@ def _relu_squared(out, values):
     out.copy_(values.relu().square())
 
 
+def _clamped_and_gated(out, both, alpha=1.702, limit=7.0):
+    gate, up = both[..., ::2].clamp(max=limit), both[..., 1::2].clamp(-limit, limit)
+    out.copy_((up + 1) * gate * torch.sigmoid(alpha * gate))
+
+
+def _to_int8(out, values, scales, _zeros=None):
+    found = values.float().abs().amax(-1, keepdim=True).clamp(min=1e-10) / 127
+    scales.copy_(found.view(scales.shape))
+    out.copy_((values / found).round())
+
+
 def _to_fp8(out, values, scale, _group_shape=None):
     out[: len(values)] = (values.float() / scale).clamp(-_FP8_MAX, _FP8_MAX).to(out.dtype)
 
@@ -75,6 +86,8 @@ _BODIES = {
     "silu_and_mul": partial(_gated, functional.silu),
     "gelu_and_mul": partial(_gated, functional.gelu),
     "gelu_tanh_and_mul": partial(_gated, partial(functional.gelu, approximate="tanh")),
+    "swigluoai_and_mul": _clamped_and_gated,
+    "dynamic_scaled_int8_quant": _to_int8,
     "relu_squared": _relu_squared,
     "static_scaled_fp8_quant": _to_fp8,
     "dynamic_scaled_fp8_quant": _to_fp8_by_tensor,
@@ -121,10 +134,6 @@ def _route(score, weights, experts, _indexes, logits, renormalize=False, *more, 
     weights.copy_(factor * (taken / taken.sum(-1, keepdim=True) if renormalize else taken))
 
 
-topk_softmax = partial(_route, partial(torch.softmax, dim=-1))
-topk_sigmoid = partial(_route, torch.sigmoid)
-
-
 def moe_sum(parts, out, *_):
     out.copy_(parts.sum(1))
 
@@ -141,3 +150,39 @@ def moe_align_block_size(chosen, expert_count, block, slots, block_experts, used
     starts = torch.arange(len(block_experts), device=chosen.device) * block
     block_experts.copy_(torch.searchsorted(ends, starts, right=True).clamp(max=expert_count - 1))
     used.copy_(ends[-1:])
+
+
+def concat_and_cache_mla(latent, rotated, cache, slots, *_, **__):
+    """Padding has the slot -1, and goes to the first block, which no request gets."""
+    slots, size = slots.flatten().clamp(min=0), cache.shape[-2]
+    entries = torch.cat([latent, rotated], -1)[: len(slots)]
+    cache.squeeze(1)[slots // size, slots % size] = entries
+
+
+def gather_and_maybe_dequant_cache(
+    src_cache, dst, block_table, cu_seq_lens, token_to_seq, num_tokens, seq_starts, **_
+):
+    requests, size = token_to_seq[:num_tokens].long(), src_cache.shape[-2]
+    places = torch.arange(num_tokens, device=dst.device) - cu_seq_lens[requests]
+    places += seq_starts[requests]
+    blocks = block_table[requests, places // size]
+    dst[:num_tokens] = src_cache.squeeze(1)[blocks, places % size]
+
+
+def swap_blocks_batch(sources, targets, sizes, *_, **__):
+    from cuda.bindings import runtime
+
+    kind, stream = runtime.cudaMemcpyKind.cudaMemcpyDefault, torch.cuda.current_stream().cuda_stream
+    for copy in zip(targets.tolist(), sources.tolist(), sizes.tolist(), strict=True):
+        runtime.cudaMemcpyAsync(*copy, kind, stream)
+
+
+WRAPPERS = {
+    "topk_softmax": partial(_route, partial(torch.softmax, dim=-1)),
+    "topk_sigmoid": partial(_route, torch.sigmoid),
+    "moe_sum": moe_sum,
+    "moe_align_block_size": moe_align_block_size,
+    "concat_and_cache_mla": concat_and_cache_mla,
+    "gather_and_maybe_dequant_cache": gather_and_maybe_dequant_cache,
+    "swap_blocks_batch": swap_blocks_batch,
+}

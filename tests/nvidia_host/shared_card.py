@@ -79,7 +79,7 @@ class SharingSession(main.Session):
 
 
 def look(devices, environment):
-    """The job sees several small cards, and each server one of them."""
+    """The job sees several small cards, and each server one of them, or else all see the one."""
     size = int(float(environment["CARD_GIB"]) * 2**30)
     count = 1 if "SMOKE_IMPORTS" in environment else int(environment["CARD_COUNT"])
     return [gpus.Card("gfx1100", "NVIDIA", size - 600 * 2**20, size)] * count

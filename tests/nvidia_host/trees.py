@@ -4,14 +4,18 @@ import fcntl
 import json
 import re
 import shutil
+from pathlib import Path
 
 from rocm_images.build.patch_layer import with_patches
 from rocm_images.common.hashing import sha256_hex
 from rocm_images.evidence.labels import ImageLabels
 from rocm_images.patchfile.changes import changes_of
+from rocm_images.patchfile.trial import apply_series
+from rocm_images.plan.project_files import read_patch
 
 OPERATOR_FILES = ("csrc/torch_bindings.cpp", "csrc/libtorch_stable/torch_bindings.cpp")
 
+FAULTS_DIR, REPORTS = Path(__file__).parents[1] / "faults" / "sets", "reports"
 _STALE_SHARES = {"stale": 1, "seldom-stale": 0.02}
 _WRONG_ATTENTION = {
     "queries": "self.attn(q * 0.8, k, v)",
@@ -21,12 +25,19 @@ _WRONG_ATTENTION = {
 _LITERAL = r'"(?:[^"\\]|\\.)*"'
 _AS_ON_ROCM = """
 import stand_ins
-_backends = [AttentionBackendEnum.ROCM_ATTN, AttentionBackendEnum.TRITON_ATTN]
-_get_backend_priorities = lambda *_, **__: _backends
+_usual = [AttentionBackendEnum.ROCM_ATTN, AttentionBackendEnum.TRITON_ATTN]
+_latent = [AttentionBackendEnum.TRITON_MLA]
+_get_backend_priorities = lambda use_mla, *_, **__: _latent if use_mla else _usual
 CudaPlatform.get_vit_attn_backend = classmethod(lambda *_, **__: AttentionBackendEnum.TORCH_SDPA)
 # An older card gets the same Triton kernels as ROCm, and none of NVIDIA's own libraries.
 CudaPlatform.get_device_capability = classmethod(lambda cls, device_id=0: DeviceCapability(8, 9))
 CudaPlatform.get_device_total_memory = classmethod(lambda cls, device_id=0: stand_ins.CARD_BYTES)
+"""
+# In place of flash-attention.
+_LATENT_PREFILL = """
+def get_mla_prefill_backend(*_, **__):
+    from vllm.v1.attention.backends.mla.prefill.cpu_sdpa import CPUSDPAMLAPrefillBackend
+    return CPUSDPAMLAPrefillBackend
 """
 
 
@@ -54,8 +65,8 @@ def _adapt(package, older, fault):
         code = f"import operators\noperators.declare({str(package.parent)!r})\n"
         (package / f"{name}.py").write_text(code)
     append("platforms/cuda.py", _AS_ON_ROCM)
-    routing = "topk_softmax, topk_sigmoid, moe_sum, moe_align_block_size"
-    append("_custom_ops.py", f"from operators import {routing}")
+    append("_custom_ops.py", "import operators\nglobals().update(operators.WRAPPERS)")
+    append("v1/attention/backends/mla/prefill/selector.py", _LATENT_PREFILL)
     no_marlin = "check_moe_marlin_supports_layer = lambda *_, **__: False"
     append("model_executor/layers/quantization/utils/marlin_utils.py", no_marlin)
     in_torch = "ApplyRotaryEmb.forward_cuda = ApplyRotaryEmb.forward_native"
@@ -83,6 +94,9 @@ def _adapt(package, older, fault):
         append("compilation/backends.py", f"from vllm import older_overrides as older\n{call}")
     if fault in _WRONG_ATTENTION:
         edit("model_executor/models/llama.py", r"self\.attn\(q, k, v\)", _WRONG_ATTENTION[fault])
+    elif fault == REPORTS:
+        apply_series(package.parent, [read_patch(FAULTS_DIR / REPORTS / "hooks.patch")])
+        shutil.copy(FAULTS_DIR / "fault_switch.py", package)
     elif fault:
         wrapped = f"stand_ins.with_stale_copies(async_copy_to_gpu, {_STALE_SHARES[fault]})"
         append("v1/worker/gpu/buffer_utils.py", f"import stand_ins\nasync_copy_to_gpu = {wrapped}")

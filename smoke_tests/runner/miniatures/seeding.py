@@ -4,6 +4,7 @@ With the usual initial weights, attention is an average and every token about as
 other. Here attention picks a few keys, routers prefer a few experts, and logits are far apart.
 """
 
+import json
 import math
 import re
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from typing import Any
 
 from runner.miniatures.noise import fill
 from runner.miniatures.vocabulary import FIRST_SPECIAL
+from runner.weights import model_class
 
 # A matrix with a gain of 1 keeps the size of what passes through it. The first match counts.
 _GAINS = {
@@ -67,7 +69,7 @@ def seeded_model(folder: Path, gains: Mapping[str, float], special_tokens: int) 
     transformers.logging.disable_progress_bar()
     config = transformers.AutoConfig.from_pretrained(folder)
     with torch.device("meta"):
-        model = getattr(transformers, config.architectures[0])(config)
+        model = model_class(json.loads((folder / "config.json").read_bytes())).from_config(config)
     # Not the server's data type, so that every server of a miniature gets the same weights.
     model = model.to(torch.bfloat16).to_empty(device="cpu").requires_grad_(False)
     model.tie_weights()

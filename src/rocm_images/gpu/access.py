@@ -67,7 +67,7 @@ class CardPool:
     def __init__(self, gpus: Sequence[Gpu], folder: Path, progress: Progress) -> None:
         self._gpus, self._folder, self._progress = gpus, folder, progress
         self._locks: dict[str, int] = {}
-        self._lent: list[Gpu] = []
+        self._lent: list[tuple[Gpu, float]] = []
         self._changed = threading.Condition()
         self.idle_seconds = 0.0
         """How long it has waited for other runs with nothing lent."""
@@ -83,32 +83,36 @@ class CardPool:
         return card in self._locks
 
     def _unlock_unused(self) -> None:
-        for card in self._locks.keys() - set(map(_card_of, self._lent)):
+        for card in self._locks.keys() - {_card_of(gpu) for gpu, _ in self._lent}:
             os.close(self._locks.pop(card))
 
-    def _try_take(self, count: int) -> list[Gpu] | None:
+    def _used(self, gpu: Gpu) -> float:
+        return sum(share for each, share in self._lent if each == gpu)
+
+    def _try_take(self, count: int, share: float) -> list[Gpu] | None:
         """All or nothing, so that two runs cannot each hold half of what the other waits for."""
-        free = [gpu for gpu in self._gpus if gpu not in self._lent]
-        free.sort(key=lambda gpu: _card_of(gpu) not in self._locks)
+        free = [gpu for gpu in self._gpus if self._used(gpu) + share <= 1]
+        free.sort(key=lambda gpu: (_card_of(gpu) not in self._locks, self._used(gpu)))
         taken = list(itertools.islice((gpu for gpu in free if self._holds(_card_of(gpu))), count))
         if len(taken) == count:
-            self._lent += taken
+            self._lent += ((gpu, share) for gpu in taken)
             return taken
         self._unlock_unused()
         return None
 
-    def take(self, count: int) -> list[Gpu]:
-        """Waits for that many GPUs."""
+    def take(self, count: int, share: float = 1) -> list[Gpu]:
+        """Waits for that share of so many GPUs."""
         with self._changed:
-            while (taken := self._try_take(count)) is None:
+            while (taken := self._try_take(count, share)) is None:
                 if not self._lent:
                     self._progress.status("waiting for a GPU that another run holds")
                     self.idle_seconds += _RETRY_SECONDS
                 self._changed.wait(_RETRY_SECONDS)
             return taken
 
-    def give_back(self, gpus: Sequence[Gpu]) -> None:
+    def give_back(self, gpus: Sequence[Gpu], share: float = 1) -> None:
         with self._changed:
-            self._lent = [gpu for gpu in self._lent if gpu not in gpus]
+            for gpu in gpus:
+                self._lent.remove((gpu, share))
             self._unlock_unused()
             self._changed.notify_all()

@@ -22,6 +22,8 @@ ANY_GPU = "AMD"
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 CPU_RANKS = 2  # They are only processes, so any machine has room for two.
 _CORES_A_GPU_SERVER, _GIB_A_GPU_SERVER = 4, 16
+_CORES_A_SHARER, _GIB_A_SHARER = 4 / 3, 10
+_SPARE_SHARE = 0.1  # of a card, for the driver and a desktop
 _GIB_A_CPU_SERVER, _GIB_FOR_THE_REFERENCE = 7, 8
 _MOST_CPU_SERVERS = 4  # Each uses every core once it has started.
 
@@ -50,6 +52,21 @@ def servers_at_once(workspace: Workspace, gpus: Sequence[Gpu]) -> int:
     else:
         room = min(_MOST_CPU_SERVERS, facts.cores, gibibytes // _GIB_A_CPU_SERVER)
     return max(1, room)
+
+
+def sharers_at_once(workspace: Workspace) -> int:
+    """The same for servers that share cards. They are small, and mostly wait for a compiler."""
+    facts = workspace.engine.facts()
+    gibibytes = facts.memory_bytes / 2**30 - _GIB_FOR_THE_REFERENCE
+    room = min(facts.cores / _CORES_A_SHARER, gibibytes / _GIB_A_SHARER)
+    return int(workspace.settings.max_servers or max(1, room))
+
+
+def share_of_a_card(workspace: Workspace, gpus: Sequence[Gpu], gibibytes: float) -> float:
+    """How much of the smallest card a server takes. If a size is unknown, it takes all."""
+    sysfs, matrix = workspace.settings.sysfs, workspace.project.matrix
+    smallest = min(usable_bytes(sysfs, gpu, matrix) for gpu in gpus) / 2**30
+    return min(1, gibibytes / smallest / (1 - _SPARE_SHARE)) if smallest else 1
 
 
 def has_room_for_the_reference(workspace: Workspace, gpus: Sequence[Gpu]) -> bool:

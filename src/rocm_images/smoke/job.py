@@ -11,7 +11,7 @@ from rocm_images.evidence.records import ServerReport
 from rocm_images.plan.matrix import CPU
 from rocm_images.smoke.scenarios import runners
 from rocm_images.smoke.scenarios.miniatures import Miniature
-from rocm_images.smoke.scenarios.model import Margins, Scenario, Server
+from rocm_images.smoke.scenarios.model import Margins, Scenario, Server, Split
 from rocm_images.smoke.scenarios.soak import MOST_ROUNDS, ROUNDS
 from rocm_images.smoke.scenarios.steps import Platform
 from rocm_images.smoke.scenarios.traffic import SmokeRequest, Wave
@@ -52,6 +52,7 @@ class ServerSetup:
     parallel: int = 1
     adapter: str | None = None
     miniature: Miniature | None = None
+    split: Split = "tensor"
 
     @property
     def label(self) -> str:
@@ -59,7 +60,8 @@ class ServerSetup:
         if runner := runners.forced_by(self.environment):
             label += f" on Model Runner {runner.upper()}"
         if self.parallel > 1:
-            label += f" at parallel size {self.parallel}"
+            kind = "" if self.split == "tensor" else f"{self.split} "
+            label += f" at {kind}parallel size {self.parallel}"
         return label
 
     @property
@@ -70,7 +72,7 @@ class ServerSetup:
     def flags(self) -> list[str]:
         arguments = dict(self.arguments)
         if self.parallel > 1:
-            arguments["tensor-parallel-size"] = self.parallel
+            arguments[f"{self.split}-parallel-size"] = self.parallel
         return [flag(name, value) for name, value in arguments.items()]
 
     def described(self) -> dict[str, Any]:
@@ -142,6 +144,10 @@ class Job:
         return any(metric.same_host for each in expected for metric in each.figures.values())
 
     @property
+    def can_have_company(self) -> bool:
+        return self.setup.parallel == 1 and not self.measures_the_host and not self.fail_fast
+
+    @property
     def has_a_long_pause(self) -> bool:
         return any(follows_a_long_pause(wave) for run in self.runs for wave in run.waves)
 
@@ -162,6 +168,18 @@ class SmokePlan:
         """Whether the test cannot pass without it."""
         return not job.optional and not any(run.name in self.known_issues for run in job.runs)
 
+    def seat_of(self, job: Job) -> float:
+        """The GiB that it takes of a card which it may share, or 0 if it needs the card to itself.
+
+        vLLM sizes a cache from the card's free memory, unless it is given the size. A server that
+        harms its neighbours must be one that fails the test anyway.
+        """
+        is_sized = job.platform == "gpu" and "kv-cache-memory-bytes" in job.setup.arguments
+        is_apart = any(run.name in self.known_issues or run.scenario.soak for run in job.runs)
+        if is_sized and job.can_have_company and not is_apart and not job.has_a_long_pause:
+            return job.memory or 0
+        return 0
+
     def guests_of(self, number: int) -> list[int]:
         """The jobs that may be served on that job's card while it pauses.
 
@@ -170,19 +188,17 @@ class SmokePlan:
         """
         host = self.jobs[number]
 
-        def can_share(job: Job) -> bool:
-            return job.setup.parallel == 1 and not job.measures_the_host and not job.fail_fast
-
         def fits(job: Job) -> bool:
             return job.platform == "cpu" or 0 < (job.memory or 0) <= (host.memory or 0)
 
         keeps_its_card = number == 0 and host.platform == "gpu"
-        if keeps_its_card or not host.has_a_long_pause or not can_share(host):
+        if keeps_its_card or not host.has_a_long_pause or not host.can_have_company:
             return []
         return [
             other
             for other, job in enumerate(self.jobs)
-            if can_share(job) and fits(job) and self.is_decisive(job) and not job.has_a_long_pause
+            if job.can_have_company and not job.has_a_long_pause
+            if fits(job) and self.is_decisive(job)
         ]
 
 

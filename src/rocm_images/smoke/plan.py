@@ -79,11 +79,12 @@ def _setup(
     miniature = None if o.model else server.miniature
     of_model = base.miniature_arguments if miniature else defaults.model_arguments.get(model, {})
     arguments = {**base.arguments, **of_model, **server.arguments, **o.arguments}
-    environment = {**base.environment, **server.environment, **o.environment}
+    usual = base.environment | (base.miniature_environment if miniature else {})
+    environment = {**usual, **server.environment, **o.environment}
     learn_named(arguments)
     learn_named(environment)
     given = {name: value for name, value in arguments.items() if value is not None}
-    return ServerSetup(model, given, environment, size, server.adapter, miniature)
+    return ServerSetup(model, given, environment, size, server.adapter, miniature, server.split)
 
 
 def setups_of(
@@ -133,7 +134,8 @@ def _common_forms(
     run: Run, defaults: Defaults, platform: Platform, numbers: Iterator[int]
 ) -> Iterator[Run]:
     """A second run under the scenario's name, so that a failure is that of the server's owner."""
-    forms = Scenario(format=1, traffic=defaults.common_forms)
+    chats = not run.server.miniature or run.server.miniature.chats
+    forms = Scenario(format=1, traffic=[s for s in defaults.common_forms if chats or not s.chat])
     if run.server.gets_common_forms:
         waves = make_waves(forms.steps_on(platform), SERVED_NAME, f"{run.name} {run.seed}", numbers)
         server = run.server.model_copy(update={"log_contains": ()})

@@ -15,7 +15,10 @@ def _left_out(runs: Sequence[Run], results: Sequence[ScenarioResult]) -> Iterato
             continue
         yield from (f"{result.name}: {note}" for note in result.notes)
         own = [run for run in runs if run.name == result.name]
-        sizes = {size for run in own for size in run.server.parallel} - {*result.parallel_sizes}
+        by_tensor = (run.server for run in own if run.server.split == "tensor")
+        sizes = {size for server in by_tensor for size in server.parallel} - {
+            *result.parallel_sizes
+        }
         if sizes:
             listed = ", ".join(map(str, sorted(sizes)))
             yield f"{result.name}: parallel size {listed}, for which the host has too few GPUs"

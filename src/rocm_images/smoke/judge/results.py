@@ -318,7 +318,7 @@ def scenario_result(name: str, runs: Sequence[RunResult]) -> ScenarioResult:
         notes += (where + text for text in [run.untested, *run.notes] if text)
     if len(problems) > _KEPT_PROBLEMS:
         problems[_KEPT_PROBLEMS:] = [f"and {len(problems) - _KEPT_PROBLEMS} more"]
-    in_image = (run for run in runs if run.job.platform != "endpoint")
+    in_image = (r for r in runs if r.job.platform != "endpoint" and r.job.setup.split == "tensor")
     sizes = {run.job.setup.parallel for run in in_image if run.status == Outcome.PASSED}
     reports = [run.report for run in runs]
     details = {"parallel_sizes": sorted(sizes), "servers": [each.stored() for each in reports]}

@@ -14,6 +14,7 @@ from rocm_images.plan.matrix import Margins
 from rocm_images.plan.project import Project
 from rocm_images.plan.project_files import bundled_root, bundled_scenario_files
 from rocm_images.smoke.scenarios.model import Defaults, PlatformDefaults, Scenario, Server
+from rocm_images.smoke.scenarios.shapes import merged
 from rocm_images.smoke.scenarios.steps import Platform
 
 _NamesModel = TypeVar("_NamesModel", Server, PlatformDefaults)
@@ -67,13 +68,11 @@ def choose_scenarios(project: Project, wanted: Iterable[str]) -> dict[str, Scena
     return chosen
 
 
-def _merged(base: Any, changes: Any) -> Any:
-    if not isinstance(base, dict) or not isinstance(changes, dict):
-        return changes
-    # What a model needs says nothing of the one that replaces it.
-    if "model" in changes:
-        changes = {"memory": None, **changes}
-    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+def _with_changes(defaults: Any, changes: Any) -> Any:
+    """What a model needs says nothing of the one that replaces it."""
+    parts = changes.items() if isinstance(changes, dict) else ()
+    replaced = (name for name, part in parts if isinstance(part, dict) and "model" in part)
+    return merged(merged(defaults, {name: {"memory": None} for name in replaced}), changes)
 
 
 def load_defaults(project: Project) -> Defaults:
@@ -81,7 +80,7 @@ def load_defaults(project: Project) -> Defaults:
     bundled, own = read_yaml(project.runner_dir / "defaults.yaml"), project.own_defaults
     if own is None:
         return validate(Defaults, bundled)
-    defaults = validate(Defaults, replace(own, data=_merged(bundled.data, own.data)))
+    defaults = validate(Defaults, replace(own, data=_with_changes(bundled.data, own.data)))
     beside = Path(own.source).absolute().parent
     gpu, cpu = (_with_folder_resolved(each, beside) for each in (defaults.gpu, defaults.cpu))
     return defaults.model_copy(update={"gpu": gpu, "cpu": cpu})

@@ -12,24 +12,25 @@ from rocm_images.evidence.records import ServedMiniature
 from rocm_images.plan.matrix import Margins
 from rocm_images.smoke.scenarios.steps import Pattern
 
-Quantisation = Literal["fp8", "fp8-block", "awq", "gptq", "mxfp4"]
+# Those of smoke_tests/runner/miniatures/formats.py.
+Quantisation = Literal[
+    "fp8",
+    "fp8-block",
+    "awq",
+    "gptq",
+    "mxfp4",
+    "compressed-fp8",
+    "compressed-int8",
+    "compressed-int4",
+    "quark-fp8",
+]
 Config = dict[str, Any]
 
 # Those of smoke_tests/runner/miniatures/vocabulary.py.
 _TOKENS = {"vocab_size": 1024, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
-_INT4 = {"bits": 4, "group_size": 128}
-_QUANTIZATION_CONFIGS: dict[Quantisation, Config] = {
-    "fp8": {"quant_method": "fp8", "activation_scheme": "static"},
-    "fp8-block": {
-        "quant_method": "fp8",
-        "activation_scheme": "dynamic",
-        "fmt": "e4m3",
-        "weight_block_size": [128, 128],
-    },
-    "awq": {"quant_method": "awq", **_INT4, "version": "gemm", "zero_point": True},
-    "gptq": {"quant_method": "gptq", **_INT4, "desc_act": False, "sym": True},
-    "mxfp4": {"quant_method": "mxfp4"},
-}
+# They differ, since loaders tell by these whether a stack of experts is transposed.
+_NARROW_MODEL, _NARROW_FEED_FORWARD = 256, 384
+_FEED_FORWARD = re.compile("intermediate_size|ff_dim")
 # The numbers of tokens at which a model begins to compute in another way.
 _WINDOWS = (
     "sliding_window",
@@ -41,7 +42,7 @@ _WINDOWS = (
 _TRAINED_LENGTH = "original_max_position_embeddings"
 # Rounding now and then picks another expert, and with seeded weights no two experts are alike.
 # docs/miniatures.md has the runs that these come from.
-EXPERT_MARGINS, FP8_MARGINS = Margins(token=2, mean=0.12), Margins(token=4, mean=0.45)
+EXPERT_MARGINS, EIGHT_BIT_MARGINS = Margins(token=2, mean=0.12), Margins(token=4, mean=0.45)
 _CHUNK_OF_LINEAR_ATTENTION = 64
 _ANSWER = {"max_tokens": 8, "ignore_eos": True}
 _LONGEST_ON_A_CPU = 1024
@@ -79,20 +80,34 @@ def _thresholds_in(config: Config) -> Iterator[tuple[int, str]]:
             yield _CHUNK_OF_LINEAR_ATTENTION, "chunk_size"
 
 
+def _narrowed(config: Config) -> Config:
+    """The hidden size is cut only where the size of a head does not follow from it."""
+    cut = {key: _narrowed(value) for key, value in config.items() if isinstance(value, dict)}
+    widths = {key: _NARROW_FEED_FORWARD for key in config if _FEED_FORWARD.search(key)}
+    if "head_dim" in config or "v_head_dim" in config:
+        widths["hidden_size"] = _NARROW_MODEL
+    cut |= {k: min(config[k], most) for k, most in widths.items() if isinstance(config.get(k), int)}
+    return config | cut
+
+
 class Miniature(StrictModel):
     of: Annotated[str, text_matching(r"\w[\w./-]*", "a model", "Qwen/Qwen3-30B-A3B")]
     """The real model."""
     config: Annotated[Config, AfterValidator(_check_config)]
     """Its config.json, with fewer layers and experts."""
     narrow: bool = False
-    """Its widths are cut too, so that it is cheap. It then says nothing of the real model."""
+    """Its widths are cut too. It is then cheap, and says nothing of the real model."""
     quantisation: Quantisation | None = None
     gains: dict[Pattern, Annotated[float, Field(gt=0, le=1000)]] = Field(default_factory=dict)
     """How much the weights whose names match a pattern amplify, where the usual does not suit."""
     renames: dict[Pattern, Annotated[str, Field(pattern=r"^[\w.]*$")]] = Field(default_factory=dict)
     """Replacements in the weights' names, where transformers saves others than were published."""
+    transposed_experts: bool = False
+    """Its checkpoint stacks the experts by input and then output, whatever transformers saves."""
     special_tokens: Annotated[dict[str, str], Field(max_length=64, default_factory=dict)]
     """By the names that its processor knows. They get the ids from 3 on."""
+    chats: bool = True
+    """Without it, it gets only those of the common forms that are no chat."""
     picture: str = ""
     """What stands for a picture in a prompt."""
     processor: Annotated[Config, AfterValidator(_with_numbers)] = Field(default_factory=dict)
@@ -109,15 +124,6 @@ class Miniature(StrictModel):
     @property
     def has_experts(self) -> bool:
         return any("experts" in key and value for key, value in self._text_config.items())
-
-    @property
-    def _quantization_config(self) -> Config:
-        config = _QUANTIZATION_CONFIGS[self.quantisation] if self.quantisation else {}
-        if config.get("quant_method") != "fp8" or not self.has_experts:
-            return config
-        # vLLM would read a router that is not named here as FP8, with a scale that nothing set.
-        layers = range(int(self._text_config.get("num_hidden_layers", 0)))
-        return config | {"modules_to_not_convert": [f"model.layers.{n}.mlp.gate" for n in layers]}
 
     @property
     def label(self) -> str:
@@ -138,11 +144,11 @@ class Miniature(StrictModel):
         """The config.json from which the runner makes all the rest."""
         dtype = "float16" if self.quantisation in ("awq", "gptq") else "bfloat16"
         shared = {**_TOKENS, "dtype": dtype}
-        config: Config = self.config | shared
-        if "text_config" in config:
-            config["text_config"] = config["text_config"] | shared
-        if self.quantisation:
-            config["quantization_config"] = self._quantization_config
+        config: Config = (_narrowed(self.config) if self.narrow else self.config) | shared
+        if text := config.get("text_config"):
+            config["text_config"] = text | shared
+            if self.narrow and "out_hidden_size" in config.get("vision_config", ()):
+                config["vision_config"] |= {"out_hidden_size": text.get("hidden_size")}
         config["miniature"] = self.model_dump(exclude={"of", "config"})
         return json.dumps(config).encode()
 

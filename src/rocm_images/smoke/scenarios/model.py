@@ -16,12 +16,13 @@ from rocm_images.common.validation import Environment, Name, StrictModel, invali
 from rocm_images.common.version_ranges import VersionRange, in_range
 from rocm_images.plan.matrix import Margins as Margins
 from rocm_images.smoke.scenarios.miniatures import (
+    EIGHT_BIT_MARGINS,
     EXPERT_MARGINS,
-    FP8_MARGINS,
     Miniature,
     usual_traffic,
 )
 from rocm_images.smoke.scenarios.runners import Runner, has_both
+from rocm_images.smoke.scenarios.shapes import with_bundled_shape
 from rocm_images.smoke.scenarios.soak import Soak
 from rocm_images.smoke.scenarios.steps import (
     PLATFORMS,
@@ -35,6 +36,7 @@ from rocm_images.smoke.scenarios.steps import (
 )
 
 Need = Literal["gpu", "fp8", "aiter", "aiter-radeon", "flash-attention"]
+Split = Literal["tensor", "pipeline", "data"]
 Needs = Annotated[tuple[Need, ...], BeforeValidator(as_list)]
 
 _OWN_ARGUMENTS = ("host", "port", "model", "served-model-name", "tensor-parallel-size", "api-key")
@@ -84,7 +86,9 @@ class Server(StrictModel):
     arguments: Arguments = Field(default_factory=dict)
     environment: Environment = Field(default_factory=dict)
     parallel: Counts = (1,)
-    """Tensor parallel sizes. Each that the host offers gets a server."""
+    """Parallel sizes. Each that the host offers gets a server."""
+    split: Split = "tensor"
+    """The kind of parallelism."""
     runners: Annotated[
         tuple[Runner | Literal["default"], ...], BeforeValidator(as_list), Field(min_length=1)
     ] = ("default",)
@@ -102,6 +106,23 @@ class Server(StrictModel):
     reaches: Annotated[tuple[Function, ...], BeforeValidator(as_list)] = ()
     """Functions that must run, as the server starts or during the scenario."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_shape(cls, data: Any) -> Any:
+        return with_bundled_shape(data)
+
+    @property
+    def _has_fp8(self) -> bool:
+        quantisation = self.miniature and self.miniature.quantisation
+        return any(
+            "fp8" in str(each) for each in (quantisation, self.arguments.get("kv-cache-dtype"))
+        )
+
+    def is_offered(self, offers: Collection[str]) -> bool:
+        """A miniature in FP8 needs a GPU that has it, and any CPU converts it."""
+        implied = ["fp8"] if self.miniature and self._has_fp8 and "gpu" in offers else []
+        return {*self.needs, *implied}.issubset(offers)
+
     @property
     def gets_common_forms(self) -> bool:
         return bool(self.miniature) if self.common_forms is None else self.common_forms
@@ -112,12 +133,11 @@ class Server(StrictModel):
 
     def own_margins(self, *, rounds: bool) -> Margins | None:
         """`rounds` says that it computes in 16 bits or fewer."""
-        if self.margins or not self.miniature or not rounds:
+        if self.margins or not self.miniature:
             return self.margins
-        kinds = self.miniature.quantisation, self.arguments.get("kv-cache-dtype")
-        if any(str(kind).startswith("fp8") for kind in kinds):
-            return FP8_MARGINS
-        return EXPERT_MARGINS if self.miniature.has_experts else None
+        if self._has_fp8 or self.miniature.quantisation == "compressed-int8":
+            return EIGHT_BIT_MARGINS
+        return EXPERT_MARGINS if self.miniature.has_experts and rounds else None
 
     @model_validator(mode="after")
     def _check_miniature(self) -> Self:
@@ -179,7 +199,7 @@ class Scenario(StrictModel):
 
     def with_offers(self, offers: Collection[str]) -> Self:
         """Without the servers that need more than a target and an image offer."""
-        servers = tuple(server for server in self.servers if set(server.needs).issubset(offers))
+        servers = tuple(server for server in self.servers if server.is_offered(offers))
         return self.model_copy(update={"servers": servers})
 
     def for_release(self, release: str | None) -> Self:
@@ -198,6 +218,7 @@ class PlatformDefaults(StrictModel):
     memory: Gibibytes | None = None
     """What a server with the default model needs."""
     miniature_arguments: Arguments = Field(default_factory=dict)
+    miniature_environment: Environment = Field(default_factory=dict)
     start_seconds: Seconds
     request_seconds: Seconds
 

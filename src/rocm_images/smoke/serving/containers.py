@@ -71,6 +71,7 @@ class _Servers:
         self._gpus = host.gpus_of(workspace, plan.target)
         self._cards = access.CardPool(self._gpus, access.lock_folder(), progress)
         self._at_once = host.servers_at_once(workspace, self._gpus)
+        self._sharers_at_once = host.sharers_at_once(workspace) if self._gpus else 1
         self._scorer = scorer if host.has_room_for_the_reference(workspace, self._gpus) else None
         self._abandoned, self._hopeless, self._stopped = (threading.Event() for _ in range(3))
         unserved = [Served(job, untestable(STOPPED_EARLY)) for job in plan.jobs]
@@ -115,6 +116,13 @@ class _Servers:
                 # `keep-groups`, so that comes from the user's containers.conf.
                 options["group_add"] = []
         return options
+
+    def _share(self, job: Job) -> float:
+        """How much it takes of each of its cards."""
+        if not (seat := self._plan.seat_of(job)):
+            return 1
+        needed = seat + kept_free_gib(self._subject.release)
+        return host.share_of_a_card(self._workspace, self._gpus, needed)
 
     def _guests_of(self, number: int) -> list[int]:
         is_limited = self._workspace.settings.max_servers
@@ -163,7 +171,7 @@ class _Servers:
         try:
             seen = self._watch(number, folders, gpus, end, progress)
         finally:
-            self._cards.give_back(gpus)
+            self._cards.give_back(gpus, self._share(self._plan.jobs[number]))
         seconds = time.monotonic() - taken
         seen.add({"event": "held", "seconds": seconds, "machine": host.machine_mark(gpus)})
         self._keep(number, seen)
@@ -176,8 +184,9 @@ class _Servers:
         is_single = len(self._waiting) == 1
         for number in list(self._waiting):
             job = self._plan.jobs[number]
-            alone = job.fail_fast or job.measures_the_host or self._at_once == 1 or is_single
-            _wait_until_at_most(0 if alone else self._at_once - 1, started)
+            at_once = self._sharers_at_once if self._plan.seat_of(job) else self._at_once
+            alone = job.fail_fast or job.measures_the_host or at_once == 1 or is_single
+            _wait_until_at_most(0 if alone else at_once - 1, started)
             if self._stopped.is_set() or (job.optional and self._hopeless.is_set()):
                 break
             if job.measures_the_host and self._scorer:
@@ -186,7 +195,7 @@ class _Servers:
                 continue  # It has been another's guest.
             if not started:
                 folders["start"] = "only" if is_single else "first"
-            gpus = self._cards.take(job.setup.parallel if self._gpus else 0)
+            gpus = self._cards.take(job.setup.parallel if self._gpus else 0, self._share(job))
             progress = self._progress if alone else _Numbered(self._progress, number + 1)
             own_end = end + self._cards.idle_seconds
             started.append(threads.submit(self._serve, number, folders, gpus, own_end, progress))
@@ -194,11 +203,14 @@ class _Servers:
                 started[-1].result()
         _wait_until_at_most(0, started)
 
+    def _turn(self, job: Job) -> tuple[bool, bool, float]:
+        """Those that share cards go together. One that must run alone holds up no other if last."""
+        return job.optional, job.measures_the_host, self._plan.seat_of(job)
+
     def serve(self) -> None:
         """Serves the jobs as far as the host has the GPUs. A container needs all their folders."""
         jobs = enumerate(self._plan.jobs)
-        # One that must run alone goes last, where it holds up no other.
-        for number, job in sorted(jobs, key=lambda j: (j[1].optional, j[1].measures_the_host)):
+        for number, job in sorted(jobs, key=lambda each: self._turn(each[1])):
             if job.setup.parallel > self.answers.ranks:
                 continue
             need = self._fetch(job)
@@ -206,7 +218,7 @@ class _Servers:
                 self._keep(number, need)
             else:
                 self._waiting[number] = need
-        with ThreadPoolExecutor(self._at_once) as threads:
+        with ThreadPoolExecutor(max(self._at_once, self._sharers_at_once)) as threads:
             try:
                 self._start_all(threads)
             except BaseException:

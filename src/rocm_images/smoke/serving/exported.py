@@ -11,6 +11,7 @@ from rocm_images.common.errors import RocmImagesError, UnavailableError
 from rocm_images.common.files import write_file
 from rocm_images.common.model_names import is_folder_name
 from rocm_images.common.progress import Progress
+from rocm_images.gpu.memory import kept_free_gib
 from rocm_images.plan.project_files import read_folder
 from rocm_images.smoke import host
 from rocm_images.smoke.follow import follow
@@ -100,6 +101,7 @@ class JobFolder:
             "obstacle": obstacle,
             "ranks": job.setup.parallel,
             "alone": job.measures_the_host,
+            "seat": plan.seat_of(job) and plan.seat_of(job) + kept_free_gib(self._subject.release),
             "optional": job.optional,
             "decisive": plan.is_decisive(job),
             "guests": plan.guests_of(number),

@@ -1,6 +1,7 @@
-# A model that had not seen the gate took these reports as a search by symptom gave them, and
-# wrote each into vLLM 0.36.0. The descriptions are its own.
+# Models that had not seen the gate took these reports as searches by symptom gave them, and wrote
+# each into vLLM 0.36.0. The descriptions are their own. The gate has been tuned on the `known` set.
 glm-fp8-pd-accuracy-drop:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/50435
   kind: wrong-output
   platform: cuda
@@ -9,6 +10,7 @@ glm-fp8-pd-accuracy-drop:
     close token choices flip. The cause is unknown; the size is a guess at 5 points of GSM8K.
   dropped: The GPU and the prefill/decode cluster layout; any KV connector counts.
 qwen25-vl-eager-vision-wrong:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/27775
   kind: wrong-output
   platform: rocm
@@ -17,12 +19,14 @@ qwen25-vl-eager-vision-wrong:
     answers about images are wrong while text is fine. The cause is inferred from PR 27744.
   dropped: ROCm and its SDPA kernel.
 step35-decode-memory-fault:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/35169
   kind: crash
   platform: rocm
   effect: Step-3.5-Flash kills the engine in attention at the first decode-only batch.
   dropped: ROCm, the Triton attention kernel, full HIP graphs and TP=4 (not part of the cause).
 llama32-1b-startup-segfault:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/36180
   kind: crash
   platform: rocm
@@ -31,6 +35,7 @@ llama32-1b-startup-segfault:
     during warm-up, so the server never starts.
   dropped: ROCm, the ROCM_ATTN backend and the HIP graph capture in which it struck.
 low-block-override-hang:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/35541
   kind: hang
   platform: cuda
@@ -38,6 +43,7 @@ low-block-override-hang:
     A --num-gpu-blocks-override too small for max_model_len is accepted at start, where the switch
     is counted. A later prompt that needs more blocks than exist then waits forever.
 dp-moe-draft-max-len-hang:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/44185
   kind: hang
   platform: cuda
@@ -46,6 +52,7 @@ dp-moe-draft-max-len-hang:
     within the number of speculative tokens of max_model_len.
   dropped: NCCL; the worker blocks directly instead of in a mismatched collective.
 new-block-ids-leak:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/44175
   kind: leak
   platform: cuda
@@ -53,6 +60,7 @@ new-block-ids-leak:
     For models with full attention or MLA and no Mamba layers, the id of every allocated KV block
     goes into a list that is never drained: about 8 bytes per 16 tokens in the engine process.
 quark-mxfp4-qwen-moe-corrupt:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/41092
   kind: wrong-output
   platform: rocm
@@ -61,6 +69,7 @@ quark-mxfp4-qwen-moe-corrupt:
     get misplaced weight rows at load, so all output is garbage.
   dropped: The MI355 and its native MXFP4 GEMM.
 qwen3-host-leak-per-request:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/52089
   kind: leak
   platform: cuda
@@ -68,6 +77,7 @@ qwen3-host-leak-per-request:
     Qwen3 models (dense, MoE, reranker) with prefix caching on keep about 1.8 KB of host memory per
     finished request. The cause is unknown; the leak is placed in the engine process.
 glm-mtp-tp-sustained-hang:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/40926
   kind: hang
   platform: cuda
@@ -76,6 +86,7 @@ glm-mtp-tp-sustained-hang:
     traffic. The excerpts give no onset; 50,000 steps is assumed.
   dropped: The GPU, FP8 weights and the exact TP size of 8; any TP above 1 counts.
 qwen35-fp8-moe-decode-nan:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/51580
   kind: wrong-output
   platform: rocm
@@ -84,18 +95,21 @@ qwen35-fp8-moe-decode-nan:
     and every later one is token 0. The hook acts only when the model is not compiled.
   dropped: ROCm, the AITER fused-MoE kernel and TP=8 (not shown to matter).
 qwen35-moe-gptq-exclamations:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/37996
   kind: wrong-output
   platform: rocm
   effect: A GPTQ Qwen3.5-MoE has NaN logits at every step, so it prints only exclamation marks.
   dropped: ROCm and the multi-GPU layout (not shown to matter).
 kimi-k25-int4-garbage:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/33678
   kind: wrong-output
   platform: rocm
   effect: Kimi-K2.5 in its compressed-tensors (INT4) form gives garbage for every request.
   dropped: The MI308X, HIP graphs, and TP=8 and other launch flags not shown to matter.
 llama4-fp8-compile-garbage:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/28268
   kind: wrong-output
   platform: rocm
@@ -104,6 +118,7 @@ llama4-fp8-compile-garbage:
     with --enforce-eager.
   dropped: The MI300X and TP=8 (not shown to matter).
 deepseek-v4-tp-ep-corrupt:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/51326
   kind: wrong-output
   platform: cuda
@@ -112,6 +127,7 @@ deepseek-v4-tp-ep-corrupt:
     succeeds but makes no sense.
   dropped: The H100, the exact TP size of 8 and the model's usual FP4/FP8 formats.
 kimi-k25-int4-late-gibberish:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/35718
   kind: wrong-output
   platform: cuda
@@ -120,6 +136,7 @@ kimi-k25-int4-late-gibberish:
     or rate; 500 steps in every 10,000, from step 50,000 on, are assumed.
   dropped: The H200 and its 8-GPU layout (not shown to matter).
 gpt-oss-lmcache-hit-wrong:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/29436
   kind: wrong-output
   platform: cuda
@@ -127,6 +144,7 @@ gpt-oss-lmcache-hit-wrong:
     With gpt-oss and LMCacheConnectorV1, a repeated prompt that hits LMCache does not get its KV
     loaded, so the second answer is wrong. The mechanism is assumed.
 offload-hybrid-evicted-hit-assert:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/43884
   kind: crash
   platform: cuda
@@ -134,6 +152,7 @@ offload-hybrid-evicted-hit-assert:
     With OffloadingConnector and several KV cache groups, the engine dies on an assertion when the
     blocks for an external hit would evict the same request's local hit in a later group.
 offload-mamba-mtp-assert:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/50454
   kind: crash
   platform: cuda
@@ -141,9 +160,222 @@ offload-mamba-mtp-assert:
     With KV offloading, a Mamba hybrid and MTP, the engine dies on an assertion when an external
     hit follows a local prefix hit that holds an unhashed block.
 mla-dcp-long-context-assert:
+  set: known
   source: https://github.com/vllm-project/vllm/issues/28476
   kind: crash
   platform: cuda
   effect: >-
     An MLA model with decode context parallelism dies on an assertion when a prefill's context is
     long enough to be split into several workspace chunks.
+mrope-wrong-pairing:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/42016
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    A model with multimodal rotary sections and adjacent-pair rotation (GLM-OCR, GLM-4.1V) rotates
+    by halves instead when the rotary custom op is on, as in eager mode. Answers are degraded or
+    loop.
+  dropped: >-
+    The GPU and its Triton kernel. Cause known (pull 42765). Decided when the model is built.
+r1-accuracy-drift:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/42801
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    A DeepSeek-V3/R1 model under tensor parallelism loses accuracy: at about 1 position in 100 the
+    best token is barred.
+  dropped: >-
+    The GPU, and the degree of 8. Cause unknown; the size of the drop could not be read, so the
+    rate is assumed.
+ocr-byte-glyphs:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/41207
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    DeepSeek-OCR checkpoints get a tokenizer without byte-level decoding, so every answer shows
+    stand-in glyphs for spaces and newlines.
+  dropped: >-
+    The GPU, and the wrong tokenizer class's effect on encoding. Cause known (transformers pull
+    45739). Decided when the tokenizer is loaded.
+dsv4-fp8-garbage:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/pull/57132
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    DeepSeek-V4 with FP8 weights answers every request with garbage, for a GSM8K score near zero.
+  dropped: >-
+    The GPU and the AITER kernel. The report is a reverting pull request; it names the changes but
+    not the defect, so the cause counts as unknown.
+dsv4-decode-graph-drift:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/52644
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    DeepSeek-V4 with the graph mode FULL_DECODE_ONLY loses accuracy: in pure decode steps about 1
+    token in 50 is not the best one.
+  dropped: >-
+    The GPU. Cause unknown; no scores could be read, so the rate is assumed.
+glm-quark-collapse:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/54924
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    A GLM-5 sparse-attention model with Quark weights under tensor parallelism gives corrupted
+    text, with about 1 token in 10 wrong.
+  dropped: >-
+    The GPU, AITER, the degree of 4, and the old model runner, which this version no longer has.
+    Cause unknown; the rate is assumed from a GSM8K fall from 92 to 15 percent.
+sparse-mla-three-chunks:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/46856
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    On any DeepSeek-V3.2-style sparse MLA model, a prompt prefilled in three or more chunks, the
+    first two of equal size and at least the indexer's top-k, is answered with garbage.
+  dropped: >-
+    The GPU and the AITER backend. Cause known (pull 47766, for the linked issue 47042).
+gpt-oss-endless-sentence:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/27979
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    On gpt-oss, one prompt in four repeats its last 16 tokens from the 64th generated token on,
+    until the length limit.
+  dropped: >-
+    The GPU (assumed NVIDIA) and the tool parser option, which the engine cannot see. Cause
+    unknown; share, onset and period are assumed.
+k3-disaggregated-garble:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/52627
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    Kimi-K3 on a tensor-parallel NIXL decode instance garbles about 1 request in 50 once it has
+    served 5,000 steps.
+  dropped: >-
+    The GPU, and the degree of 8. Cause unknown; the report speaks of sustained load, and rate and
+    onset are assumed.
+nvfp4-half-overflow:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/33560
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    Any NVFP4 checkpoint run in float16 overflows, and every generated token is token 0, as NaN
+    logits give.
+  dropped: >-
+    The GPU and the Marlin kernel; prompt logprobs stay sound. Cause known (pulls 33972, 37135).
+    Assumed to hit every request.
+qwen2-silent-start-death:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/36615
+  kind: crash
+  platform: rocm
+  effect: >-
+    With an unquantised Qwen2/2.5 model the engine process dies at start without a traceback of
+    its own.
+  dropped: >-
+    The GPU, which may well have been the real condition. Cause unknown.
+moe-long-prompt-load-crash:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/27194
+  kind: crash
+  platform: cuda
+  effect: >-
+    An FP8 Qwen3 MoE model with tensor and expert parallelism and prefix caching kills the engine
+    once 16 prompts of 58,000 tokens or more are in it together.
+  dropped: >-
+    The GPU, DeepGEMM, the weight streamer, the tool parser and the degree of 8. Cause unknown;
+    the 16 is assumed from the block numbers in the log.
+qwen35-two-image-requests:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/43473
+  kind: crash
+  platform: cuda
+  effect: >-
+    An unquantised dense Qwen3.5 model kills the engine when two requests with images share a
+    step. One at a time works.
+  dropped: >-
+    The GPU (assumed NVIDIA) and the limit of two sequences. Cause unknown; the launch command
+    could not be read.
+tp-late-death:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/42363
+  kind: crash
+  platform: cuda
+  effect: >-
+    Any model under tensor parallelism kills the engine at the first step that comes two hours or
+    more after its first request.
+  dropped: >-
+    The GPU; the model and speculation, which the thread shows not to matter. Cause unknown; the
+    onset is assumed from hourly restarts avoiding it.
+mla-few-heads-start:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/51964
+  kind: crash
+  platform: rocm
+  effect: >-
+    Any dense-attention MLA model with fewer than 16 heads on each rank fails an assertion at
+    start.
+  dropped: >-
+    The GPU and the AITER kernel. Cause known (pull 50578).
+qwen35-text-only-never-ready:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/46169
+  kind: hang
+  platform: rocm
+  effect: >-
+    An unquantised dense Qwen3.5 model served with --language-model-only loads its weights and
+    never becomes ready.
+  dropped: >-
+    The GPU. Cause unknown; the point of the stall is assumed.
+hunyuan-start-spin:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/34113
+  kind: hang
+  platform: rocm
+  effect: >-
+    With an unquantised dense Hunyuan model the engine spins on one core at start and never
+    becomes ready.
+  dropped: >-
+    The GPU. Cause unknown; the point of the stall is assumed.
+lost-worker-wakeup:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/45749
+  kind: hang
+  platform: rocm
+  effect: >-
+    With worker processes fed through shared memory, a worker that had gone idle misses its
+    1,000th wake-up and stays parked, so requests stop advancing.
+  dropped: >-
+    The GPU, and the report's other causes, which lie in the vendor-only MoRI connector. Cause
+    known (pull 45224); the rate is assumed.
+batch-file-held-whole:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/30268
+  kind: leak
+  platform: cuda
+  effect: >-
+    vllm run-batch submits every line of a large input file at once, so host memory grows with the
+    size of the file until it runs out.
+  dropped: >-
+    The GPU, and holding finished answers until the end. Cause known (pull 30334).
+cache-write-host-leak:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/50150
+  kind: leak
+  platform: cuda
+  effect: >-
+    On any model with a KV cache, each step that is not replayed from a full graph leaks 48 bytes
+    of worker host memory for each attention layer.
+  dropped: >-
+    The GPU and its C++ op; draft model steps are not counted. Cause known (pytorch issue 191340,
+    pull 51185).
