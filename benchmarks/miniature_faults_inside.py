@@ -37,7 +37,10 @@ def _half_doubled(weight: Any) -> Any:
 
 
 _FAULTS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "next expert": (r"(\.gate|router|router\.proj|router\.layer)\.weight", lambda weight: weight.roll(1, 0)),
+    "next expert": (
+        r"(\.gate|router|router\.proj|router\.layer)\.weight",
+        lambda weight: weight.roll(1, 0),
+    ),
     "dense scale": (r"(down_proj|\.w2)\.weight", _doubled),
     "expert scale": (r"(experts\.down_proj|_moe\.output_linear\.weight)", _doubled),
     "fading state": (r"A_log", lambda weight: weight + 2),
@@ -66,6 +69,14 @@ def _flatter_attention(model: Any) -> Iterator[None]:
         module.scaling = scaling
 
 
+def _summed_in_float32(
+    given: Any, weight: Any, bias: Any = None, linear: Any = torch.nn.functional.linear
+) -> Any:
+    """As on a GPU. Most CPUs take many times longer for bfloat16."""
+    exact = linear(given.float(), weight.float(), None if bias is None else bias.float())
+    return exact.to(given.dtype)
+
+
 def _in_fp8(tensor: Any) -> Any:
     scale = tensor.abs().amax(-1, keepdim=True).float() / _LARGEST_FP8 + 1e-12
     return ((tensor / scale).to(torch.float8_e4m3fn).float() * scale).to(tensor.dtype)
@@ -83,6 +94,7 @@ def _round_to_fp8(model: Any) -> None:
 def _measure(lent: Path, folder: Path) -> None:
     miniatures.write(lent, folder, dequantised=True)
     model = load_model(folder, by_layer=False)
+    model.set_experts_implementation("eager")
     prompts = seeded_bytes("prompts", (_PROMPTS, _LENGTH)).long() % 52 + 40
 
     def forward() -> Any:
@@ -110,6 +122,7 @@ def _measure(lent: Path, folder: Path) -> None:
                 report(case, is_fault=True)
     for weight in model.parameters():
         weight.data = weight.data.bfloat16()
+    torch.nn.functional.linear = _summed_in_float32
     report("half", is_fault=False)
     _round_to_fp8(model)
     report("fp8", is_fault=False)

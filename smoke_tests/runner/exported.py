@@ -7,7 +7,6 @@ import itertools
 import json
 import os
 import platform
-import queue
 import shutil
 import signal
 import subprocess
@@ -22,6 +21,7 @@ from pathlib import Path
 
 from runner import gpus, identity, memory
 from runner.responses import Json
+from runner.seats import Seats
 from runner.transcript import Transcript
 
 BEGIN, END = "-----BEGIN-ROCM-IMAGES-RESULT-----", "-----END-ROCM-IMAGES-RESULT-----"
@@ -177,46 +177,36 @@ class ExportedTest:
         seconds = time.monotonic() - started - guests_seconds
         self._events[number] = [*events, {"event": "held", "seconds": seconds, "machine": machine}]
 
-    def _side_by_side(self, numbers: list[int], places: list[list[str]]) -> None:
-        """Each place is the cards of one server."""
-        free: queue.SimpleQueue[list[str]] = queue.SimpleQueue()
-        for place in places:
-            free.put(place)
+    def _side_by_side(self, numbers: list[int], at_once: int) -> None:
+        """Each server takes one card, or its share of one."""
+        seats = Seats(self.cards)
 
         def beside_others(number: int) -> None:
-            cards = free.get()
-            try:
+            seat = self.job["servers"][number]["seat"]
+            share = gpus.share_for_a_seat(self._largest, seat) if self._largest and seat else 1
+            with seats.taken(share) as cards:
                 self._serve(number, cards)
-            finally:
-                free.put(cards)
 
-        threads = ThreadPoolExecutor(len(places))
+        threads = ThreadPoolExecutor(max(1, at_once))
         try:
             list(threads.map(beside_others, numbers))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _places(self, seat: float, most: int | None) -> list[list[str]]:
-        """For servers of one GPU. Those with a `seat` of so many GiB may share a card."""
-        cores = len(os.sched_getaffinity(0))
-        if not self._largest:
-            return [[]] * (most or 1)
-        if not seat:
-            return [[card] for card in self.cards][: most or max(1, cores // _CORES_A_SERVER)]
-        room = min(cores / _CORES_A_SHARER, (memory.free_bytes() or 0) / _BYTES_A_SHARER)
-        places = [[card] for card in self.cards] * gpus.seats_on(self._largest, seat)
-        return places[: most or max(1, int(room))]
-
     def _serve_all(self, at_once: int | None) -> None:
         """Servers that need one GPU run side by side. The others run in turn."""
         servers, jobs = self.job["servers"], dict(self._waiting)
         single = [n for n in jobs if servers[n]["ranks"] == 1 and not servers[n]["alone"]]
-        single.sort(key=lambda number: servers[number]["seat"])
-        for number in [*single, *sorted(jobs.keys() - single)]:
+        whole = [number for number in single if not servers[number]["seat"]]
+        sharing = [number for number in single if number not in whole]
+        in_turn = sorted(jobs.keys() - single)
+        for number in [*whole, *sharing, *in_turn]:
             jobs[number]["start"] = next(self._starts)
-        for seat, numbers in itertools.groupby(single, lambda number: servers[number]["seat"]):
-            self._side_by_side(list(numbers), self._places(seat, at_once))
-        for number in sorted(jobs.keys() - single):
+        cores = len(os.sched_getaffinity(0))
+        self._side_by_side(whole, at_once or min(len(self.cards), cores // _CORES_A_SERVER))
+        room = min(cores / _CORES_A_SHARER, (memory.free_bytes() or 0) / _BYTES_A_SHARER)
+        self._side_by_side(sharing, at_once or int(room))
+        for number in in_turn:
             self._serve(number, self.cards[: servers[number]["ranks"]])
 
     def run(self, at_once: int | None) -> Json:
@@ -237,6 +227,7 @@ class ExportedTest:
                 if any(e["event"] in ("lost", "untestable") for each in decisive for e in each):
                     break
         finally:
+            self._waiting.clear()  # Some may be waiting for a card.
             for transcript in self._live:
                 transcript.kill()
         driver = Path("/sys/module/amdgpu/version")

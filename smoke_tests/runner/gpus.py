@@ -72,9 +72,9 @@ def exact_share(card: Card, gibibytes: float) -> float:
     return gibibytes * _GIB / card.total
 
 
-def seats_on(card: Card, gibibytes: float) -> int:
-    """How many servers with that need the card holds side by side."""
-    return max(1, int((card.free - _NEVER_FREE) / (gibibytes * _GIB + _SPARE)))
+def share_for_a_seat(card: Card, gibibytes: float) -> float:
+    """How much of what the card can give goes to a server that has neighbours."""
+    return min(1, (gibibytes * _GIB + _SPARE) / max(1, card.free - _NEVER_FREE))
 
 
 def share_beside_a_guest(card: Card, gibibytes: float | None, kept_free: float) -> float:

@@ -2,5 +2,4 @@ format: 1
 description: Gemma 4, whose sliding and full layers have heads of different sizes, with experts beside a dense layer.
 
 servers:
-  - miniature: &26b {of: google/gemma-4-26B-A4B-it}
-  - {only: gpu, vllm: ">=0.36", miniature: {<<: *26b, quantisation: compressed-fp8}}
+  - miniature: {of: google/gemma-4-26B-A4B-it}

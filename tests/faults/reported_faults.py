@@ -41,7 +41,7 @@ def _whole_gate(test: ImageTest) -> SmokePlan:
     return plan_test(project, "cpu", image.vllm, required, test.overrides, tried)
 
 
-def _alarms(served: Served) -> list[RunResult]:
+def alarms_of(served: Served) -> list[RunResult]:
     return [result for result in judge_job(*served) if result.status != "passed"]
 
 
@@ -72,10 +72,9 @@ def _next_round(waiting: Mapping[str, list[Job]]) -> Iterator[tuple[str, Job]]:
             yield fault, _with_fault(job, fault)
 
 
-def strike(plan: SmokePlan, control: Sequence[Served], serve: Serve, only: Sequence[str]) -> None:
+def strike(plan: SmokePlan, healthy: Sequence[Served], serve: Serve, only: Sequence[str]) -> None:
     """Turns each fault on where the healthy run reached it, and prints what came of that."""
     faults = yaml.safe_load((REPORTS / "faults.yaml").read_text())
-    healthy = [each for each in control if not _alarms(each)]
     waiting = {fault: _struck_by(fault, healthy) for fault in only or faults}
     rows = {name: ["missed" if jobs else "not reached", "", ""] for name, jobs in waiting.items()}
     while trials := dict(_next_round(waiting)):
@@ -83,7 +82,7 @@ def strike(plan: SmokePlan, control: Sequence[Served], serve: Serve, only: Seque
         jobs = [*trials.values()]
         served = serve(replace(plan, jobs=jobs, capabilities={})).served
         for fault, each in zip(trials, served, strict=True):
-            if failed := next((alarm for alarm in _alarms(each) if alarm.problems), None):
+            if failed := next((alarm for alarm in alarms_of(each) if alarm.problems), None):
                 rows[fault], waiting[fault] = ["stopped", failed.name, failed.problems[0][:200]], []
             print_text(f"{fault} on {each.job.setup.label}: {rows[fault][0]}")
     table = ([fault, faults[fault]["set"], *row] for fault, row in rows.items())
@@ -103,10 +102,11 @@ def main() -> int:
             test = ImageTest(workspace, subject, "cpu", Overrides(), progress)
             plan = _whole_gate(test)
             control = test.serve_and_score(plan).served
-            alarms = [alarm for served in control for alarm in _alarms(served)]
+            alarms = [alarm for served in control for alarm in alarms_of(served)]
             for alarm in alarms:
                 print_text(f"With no fault, {alarm.name}: {alarm.problems or alarm.untested}")
-            strike(plan, control, test.serve_and_score, args.fault or ())
+            healthy = [each for each in control if not alarms_of(each)]
+            strike(plan, healthy, test.serve_and_score, args.fault or ())
     return 1 if alarms else 0
 
 

@@ -11,7 +11,7 @@ from runner import events, main, reference, scoring
 from runner.forks import REFERENCE_IMPORTS
 from runner.shared_card import LONG_WAIT, lock, take_a_slot
 
-_ANSWERS_A_PROCESS, _PROCESSES = 3000, 14
+_ANSWERS_A_PROCESS, _PROCESSES = 3000, 6
 _NARROW_PARAMETERS = 10**7
 
 

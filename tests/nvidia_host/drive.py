@@ -1,12 +1,16 @@
 """Exports the smoke test, runs that job on an NVIDIA card, and gives its result to the gate.
 
 Each TEST is a release with any of these settings, as in `0.23.0,without=0018+0019,only=sampling`.
-`only` and `skip` name scenarios (`only` with wildcards), `without` patches, and `fault` is one of those in trees.py.
-`passes` is the number of seeds, of which the last `alone` have the card to themselves. With
-`fp8=1`, the servers that need FP8 run too, and `like` keeps those whose label has such a text. With
-`card=GIB`, the job sees one card of that size, and shares it out as it would any, which times a
-test. `fault=reports` ends with the faults from public reports. A test whose result is in --out is
-only judged again.
+
+only, skip  scenarios; `only` takes wildcards
+like        texts, one of which a server's label must have
+without     patches to leave out
+fault       one of those in trees.py; `fault=reports,strike=1` counts the reports that are stopped
+passes      the number of seeds, of which the last `alone` have the card to themselves
+fp8=1       the servers that need FP8 run too
+card=GIB    the job sees one card of that size and shares it out itself, which times a test
+
+A test whose result is in --out is only judged again.
 """
 
 import argparse
@@ -23,8 +27,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from reported_faults import strike
-from trees import REPORTS, make_tree
+from reported_faults import alarms_of, strike
+from trees import make_tree
 
 from rocm_images.cli.smoke_calibration import print_proposal
 from rocm_images.common.errors import InputError
@@ -93,10 +97,11 @@ def image_for(release, given):
 
 
 def hurried(run):
-    """Only the first seed, which is the gate's own test, keeps its idle minute."""
+    """Only the first seed, which is the gate's own test, keeps its idle minute and widest batch."""
     if not run.seed:
         return run
-    return replace(run, waves=tuple(replace(wave, pause=min(wave.pause, 2)) for wave in run.waves))
+    waves = (wave for wave in run.waves if not run.server.miniature or len(wave.requests) < 100)
+    return replace(run, waves=tuple(replace(wave, pause=min(wave.pause, 2)) for wave in waves))
 
 
 def as_served_here(server, model):
@@ -107,6 +112,8 @@ def as_served_here(server, model):
         plain = server.miniature.model_copy(update={"quantisation": None})
         return server.model_copy(update={"miniature": plain})
     more = FOR_QUANTISED if server.miniature.quantisation else {}
+    if server.arguments.get("enforce-eager"):
+        more = {"compilation-config": {"custom_ops": ["none"]}}
     return server.model_copy(update={"arguments": server.arguments | more})
 
 
@@ -132,10 +139,7 @@ class Trial:
         targets[TARGET] = targets[TARGET].model_copy(update={"fp8": "fp8" in given})
         self.plan = plan_for(self.image, args.model, passes, given.get("like", [""]))
         scratch = Path(tempfile.mkdtemp(prefix="trial-"))
-        self.settings, self.has_reports = (
-            Settings(cache=scratch, state=scratch),
-            REPORTS in given.get("fault", ()),
-        )
+        self.settings, self.strikes = Settings(cache=scratch, state=scratch), "strike" in given
         tree, labels = make_tree(args.bundle, self.image, *given.get("fault", ()))
         packages = ["packages"] if release == "0.23.0" else ["newer-packages", "packages"]
         search = [tree, *(args.bundle / each for each in packages), HERE]
@@ -147,6 +151,7 @@ class Trial:
             "CARD_SHARE_ALONE": str(alone / passes),
             "TRITON_CACHE_DIR": str(args.bundle / "triton"),
             "OMP_NUM_THREADS": "2",
+            "PYTHONDONTWRITEBYTECODE": "",
             "VLLM_USE_FLASHINFER_SAMPLER": "0",
             "VLLM_USE_DEEP_GEMM": "0",
             "VLLM_USE_FUSED_MOE_GROUPED_TOPK": "0",
@@ -227,6 +232,11 @@ class Trial:
         for run in runs:
             said, where = [*run.problems[:2], run.untested, *run.notes], run.job.setup.label
             lines += (f"  {run.name}, {where}, {run.status}: {text[:300]}" for text in said if text)
+        for job, _ in answers.served:
+            own = [each for run in runs if run.job is job and (each := run.report.reference)]
+            largest = max((each.largest_difference for each in own), default=0)
+            mean = max((each.mean_difference for each in own), default=0)
+            lines.append(f"  {job.setup.label}: at most {largest:.2f}, and {mean:.3f} in the mean")
         print(time.strftime("%X"), "\n".join(dict.fromkeys(lines)), flush=True)
         with Path(f"{self.path}.calibration").open("w") as file, redirect_stdout(file):
             print_proposal(TARGET, needs_of(answers), load_defaults(PROJECT).margins["half"])
@@ -244,8 +254,9 @@ def run_trial(name, args):
     trial.score(answers)
     trial.keep(answers)
     trial.report(answers)
-    if trial.has_reports:
-        strike(trial.plan, answers.served, trial.serve_and_score, ())
+    if trial.strikes:
+        healthy = [each for each in answers.served if not alarms_of(each)]
+        strike(trial.plan, healthy, trial.serve_and_score, ())
 
 
 def main():

@@ -79,7 +79,24 @@ def _gated_to_fp8(out, both, scales, size, *_):
     _to_fp8_by_group(out, functional.silu(gate) * up, scales, size)
 
 
+def _normed(out, values, weight, epsilon):
+    normed = functional.rms_norm(values.float(), values.shape[-1:], eps=epsilon)
+    out.copy_(normed if weight is None else normed * weight)
+
+
+def _added_and_normed(values, residual, weight, epsilon):
+    _normed(values, residual.add_(values), weight, epsilon)
+
+
+def _gated_to_static_fp8(out, both, scale):
+    gate, up = both.float().chunk(2, -1)
+    _to_fp8(out, functional.silu(gate) * up, scale)
+
+
 _BODIES = {
+    "rms_norm": _normed,
+    "fused_add_rms_norm": _added_and_normed,
+    "silu_and_mul_quant": _gated_to_static_fp8,
     "weak_ref_tensor": _on_the_card,
     "apply_repetition_penalties_": _penalise,
     "reshape_and_cache": _fill_cache,

@@ -3,7 +3,7 @@
 
 meta-llama/Llama-3.1-8B-Instruct:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [LlamaForCausalLM]
@@ -22,7 +22,7 @@ meta-llama/Llama-3.1-8B-Instruct:
 
 Qwen/Qwen2.5-7B-Instruct:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [Qwen2ForCausalLM]
@@ -37,7 +37,7 @@ Qwen/Qwen2.5-7B-Instruct:
 
 Qwen/Qwen3-8B:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [Qwen3ForCausalLM]
@@ -53,7 +53,7 @@ Qwen/Qwen3-8B:
 
 Qwen/Qwen3-30B-A3B:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [Qwen3MoeForCausalLM]
@@ -73,7 +73,7 @@ Qwen/Qwen3-30B-A3B:
 
 Qwen/Qwen3-VL-4B-Instruct:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   arguments: &qwen-arguments {limit-mm-per-prompt: {image: 2, video: 0}, skip-mm-profiling: true}
   miniature:
     <<: &qwen-pictures
@@ -108,11 +108,12 @@ Qwen/Qwen3-VL-4B-Instruct:
 
 Qwen/Qwen3.5-35B-A3B:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   # The CPU has linear attention in no other data type.
   arguments: {<<: *qwen-arguments, dtype: bfloat16}
   miniature:
     <<: *qwen-pictures
+    gains: &gated {o_proj: 5}  # A gate halves its attention.
     config:
       architectures: [Qwen3_5MoeForConditionalGeneration]
       model_type: qwen3_5_moe
@@ -146,7 +147,7 @@ Qwen/Qwen3.5-35B-A3B:
 
 google/gemma-3-4b-it:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   arguments: {limit-mm-per-prompt: {image: 2}, skip-mm-profiling: true, chat-template-content-format: openai}
   miniature:
     renames: {'^vision_tower\.(?!vision_model)': vision_tower.vision_model.}
@@ -181,7 +182,7 @@ google/gemma-3-4b-it:
 
 google/gemma-4-26B-A4B-it:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     gains: {k_norm: 0.0625}  # Its attention does not divide by the size of a head.
     config:
@@ -208,7 +209,7 @@ google/gemma-4-26B-A4B-it:
 
 openai/gpt-oss-20b:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     chats: false  # vLLM writes its chats with the real tokenizer, whatever the model has.
     gains: {q_proj: 1.1}  # YaRN sharpens its attention.
@@ -233,7 +234,7 @@ openai/gpt-oss-20b:
 
 MiniMaxAI/MiniMax-M2:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     # With the usual ones, FP8 would move the answers as far as a fault of the experts does.
     gains: {q_norm: 1.5, \.gate\.weight: 1, experts.down_proj: 1.2}
@@ -257,7 +258,7 @@ MiniMaxAI/MiniMax-M2:
 
 zai-org/GLM-4.7-Flash:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     gains: {\.gate\.weight: 1}  # Its sigmoid would saturate.
     config:
@@ -291,7 +292,7 @@ zai-org/GLM-5:
   memory: 10
   miniature:
     # With the usual ones, FP8 would move the answers as far as a fault of the experts does.
-    gains: {q_b_proj: 1.4, \.gate\.weight: 1, e_score: 2, experts.down_proj: 1.8}
+    gains: {q_b_proj: 1.15, \.gate\.weight: 1, e_score: 4, experts.down_proj: 2.1}
     config:
       architectures: [GlmMoeDsaForCausalLM]
       model_type: glm_moe_dsa
@@ -329,7 +330,7 @@ deepseek-ai/DeepSeek-V3:
   memory: 10
   miniature:
     # With the usual ones, FP8 would move the answers as far as a fault of the experts does.
-    gains: {q_b_proj: 0.8, \.gate\.weight: 1, e_score: 2, experts.down_proj: 1.6}
+    gains: {q_b_proj: 0.6, \.gate\.weight: 1, e_score: 2, experts.down_proj: 1.7}
     config: &deepseek-v3
       architectures: [DeepseekV3ForCausalLM]
       model_type: deepseek_v3
@@ -362,7 +363,7 @@ deepseek-ai/DeepSeek-V3:
 
 nvidia/NVIDIA-Nemotron-3-Nano-30B-A3B-BF16:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     gains: {\.gate\.weight: 1, experts.down_proj: 0.6}  # So a near tie of two experts matters less.
     config:
@@ -393,7 +394,7 @@ nvidia/NVIDIA-Nemotron-3-Nano-30B-A3B-BF16:
 
 LiquidAI/LFM2-1.2B:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [Lfm2ForCausalLM]
@@ -412,7 +413,7 @@ LiquidAI/LFM2-1.2B:
 
 meta-llama/Llama-3.2-1B-Instruct:
   vllm: ">=0.23"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [LlamaForCausalLM]
@@ -431,16 +432,15 @@ meta-llama/Llama-3.2-1B-Instruct:
 
 meta-llama/Llama-4-Scout-17B-16E-Instruct:
   vllm: ">=0.36"
-  memory: 5
+  memory: 6
   miniature:
+    gains: {\.experts\.down_proj: 2}
     config:
       architectures: [Llama4ForCausalLM]
       model_type: llama4_text
       num_hidden_layers: 2
       no_rope_layers: [1, 0]
-      moe_layers: [1]
-      interleave_moe_layer_step: 2
-      num_local_experts: 4
+      num_local_experts: 3
       num_experts_per_tok: 1
       hidden_size: 5120
       intermediate_size: 8192
@@ -455,7 +455,7 @@ meta-llama/Llama-4-Scout-17B-16E-Instruct:
 
 mistralai/Mistral-Small-3.2-24B-Instruct-2506:
   vllm: ">=0.36"
-  memory: 5
+  memory: 6
   arguments: {limit-mm-per-prompt: {image: 2}, skip-mm-profiling: true, chat-template-content-format: openai}
   miniature:
     special_tokens: {image_token: "[IMG]", image_break_token: "[IMG_BREAK]", image_end_token: "[IMG_END]"}
@@ -479,7 +479,7 @@ mistralai/Mistral-Small-3.2-24B-Instruct-2506:
 
 mistralai/Mixtral-8x7B-Instruct-v0.1:
   vllm: ">=0.36"
-  memory: 5
+  memory: 6
   miniature:
     config:
       architectures: [MixtralForCausalLM]
@@ -497,7 +497,7 @@ mistralai/Mixtral-8x7B-Instruct-v0.1:
 
 microsoft/Phi-4-mini-instruct:
   vllm: ">=0.36"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [Phi3ForCausalLM]
@@ -513,7 +513,7 @@ microsoft/Phi-4-mini-instruct:
 
 Qwen/Qwen2.5-VL-7B-Instruct:
   vllm: ">=0.36"
-  memory: 4
+  memory: 5
   arguments: *qwen-arguments
   miniature:
     <<: *qwen-pictures
@@ -535,7 +535,7 @@ Qwen/Qwen2.5-VL-7B-Instruct:
 
 Qwen/Qwen3-VL-30B-A3B-Instruct:
   vllm: ">=0.36"
-  memory: 4
+  memory: 5
   arguments: *qwen-arguments
   miniature:
     <<: *qwen-pictures
@@ -556,10 +556,11 @@ Qwen/Qwen3-VL-30B-A3B-Instruct:
 
 Qwen/Qwen3.5-27B:
   vllm: ">=0.36"
-  memory: 5
+  memory: 6
   arguments: {<<: *qwen-arguments, dtype: bfloat16}
   miniature:
     <<: *qwen-pictures
+    gains: *gated
     config:
       <<: *qwen-tokens
       architectures: [Qwen3_5ForConditionalGeneration]
@@ -578,9 +579,10 @@ Qwen/Qwen3.5-27B:
 
 Qwen/Qwen3-Next-80B-A3B-Instruct:
   vllm: ">=0.36"
-  memory: 4
+  memory: 5
   arguments: {dtype: bfloat16}
   miniature:
+    gains: *gated
     config:
       <<: *qwen-linear-attention
       architectures: [Qwen3NextForCausalLM]
@@ -596,9 +598,9 @@ Qwen/Qwen3-Next-80B-A3B-Instruct:
 
 zai-org/GLM-4.5-Air:
   vllm: ">=0.36"
-  memory: 4
+  memory: 5
   miniature:
-    gains: {\.gate\.weight: 1}
+    gains: {q_proj: 1.7, \.gate\.weight: 1, e_score: 3, \.experts\.down_proj: 4}
     config:
       architectures: [Glm4MoeForCausalLM]
       model_type: glm4_moe
@@ -651,7 +653,7 @@ moonshotai/Kimi-K2.5:
 
 ibm-granite/granite-4.0-h-tiny:
   vllm: ">=0.36"
-  memory: 4
+  memory: 5
   miniature:
     config:
       architectures: [GraniteMoeHybridForCausalLM]

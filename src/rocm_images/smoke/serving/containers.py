@@ -203,9 +203,9 @@ class _Servers:
                 started[-1].result()
         _wait_until_at_most(0, started)
 
-    def _turn(self, job: Job) -> tuple[bool, bool, float]:
+    def _turn(self, job: Job) -> tuple[bool, ...]:
         """Those that share cards go together. One that must run alone holds up no other if last."""
-        return job.optional, job.measures_the_host, self._plan.seat_of(job)
+        return job.optional, job.measures_the_host, bool(self._plan.seat_of(job))
 
     def serve(self) -> None:
         """Serves the jobs as far as the host has the GPUs. A container needs all their folders."""
