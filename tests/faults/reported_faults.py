@@ -105,8 +105,8 @@ def main() -> int:
             alarms = [alarm for served in control for alarm in alarms_of(served)]
             for alarm in alarms:
                 print_text(f"With no fault, {alarm.name}: {alarm.problems or alarm.untested}")
-            healthy = [each for each in control if not alarms_of(each)]
-            strike(plan, healthy, test.serve_and_score, args.fault or ())
+            quiet = [each for each in control if not alarms_of(each)]
+            strike(plan, quiet, test.serve_and_score, args.fault or ())
     return 1 if alarms else 0
 
 

@@ -1,12 +1,13 @@
 """Miniatures in the real cpu image. `make test-release` has served the bundled ones by now."""
 
 import json
+from typing import get_args
 
 import pytest
 
 from rocm_images.common.progress import Silent
 from rocm_images.plan.project_files import read_folder
-from rocm_images.smoke.scenarios.miniatures import Miniature
+from rocm_images.smoke.scenarios.miniatures import Miniature, Quantisation
 from support.staging import shipped_project
 
 pytestmark = pytest.mark.release
@@ -26,7 +27,13 @@ GPT_OSS = NARROW | {
     "num_local_experts": 4,
     "num_experts_per_tok": 2,
 }
-CONFIGS = {"fp8": LLAMA, "fp8-block": LLAMA, "awq": LLAMA, "gptq": LLAMA, "mxfp4": GPT_OSS}
+CONFIGS = dict.fromkeys(get_args(Quantisation), LLAMA) | {"mxfp4": GPT_OSS}
+WITH_EXPERTS = NARROW | {
+    "architectures": ["Qwen3MoeForCausalLM"],
+    "model_type": "qwen3_moe",
+    "num_experts": 4,
+    "num_experts_per_tok": 2,
+}
 
 # The image's own vLLM and transformers read what the runner wrote.
 READ_BACK = """
@@ -54,7 +61,10 @@ def decoded(kind, stored):
     if kind == "mxfp4":
         blocks, scales = part("experts.down_proj_blocks"), part("experts.down_proj_scales")
         return convert_moe_packed_tensors(blocks, scales)
-    if kind == "fp8":
+    if kind == "compressed-int4":
+        codes = nibbles(part("down_proj.weight_packed"), 1) - 8
+        return codes * part("down_proj.weight_scale").repeat_interleave(128, 1)
+    if kind in ("fp8", "quark-fp8", "compressed-fp8", "compressed-int8"):
         return part("down_proj.weight").float() * part("down_proj.weight_scale")
     if kind == "fp8-block":
         return vllm.scaled_dequantize(
@@ -80,6 +90,9 @@ for lent in pathlib.Path("/test/lent").iterdir():
         "gain": weight.std().item() * 384**0.5,
         "head": hashlib.sha256(stored["lm_head.weight"].float().numpy()).hexdigest()[:12],
     }
+experts = pathlib.Path("/tmp/experts")
+miniatures.write(pathlib.Path("/test/experts"), experts)
+found["declared"] = json.loads((experts / "config.json").read_text())["quantization_config"]
 tokenizer = transformers.AutoTokenizer.from_pretrained(plain)
 found["letters"] = len(tokenizer.encode("theQuickbrownfox"))
 reference, tokens = Reference("/tmp/mxfp4/plain", {}), torch.arange(1300)[None] % 1000
@@ -97,6 +110,8 @@ def found(engine, site_variables):
     for kind, config in CONFIGS.items():
         miniature = Miniature(of="narrow", config=config, quantisation=kind)
         files[f"/test/lent/{kind}/config.json"] = miniature.config_file
+    miniature = Miniature(of="narrow", config=WITH_EXPERTS, quantisation="fp8-block")
+    files["/test/experts/config.json"] = miniature.config_file
     done = engine.run(image, ["python", "-c", READ_BACK], files, timeout=900)
     assert done.stdout, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
@@ -110,6 +125,11 @@ def test_the_reference_gets_exactly_the_weights_that_the_server_decodes(found, k
 
 def test_the_weights_are_the_same_on_every_machine(found):
     assert {found[kind]["head"] for kind in CONFIGS} == {"f53e08917ee5"}
+
+
+def test_a_router_is_named_as_unquantised(found):
+    named = ["lm_head", "model.embed_tokens", "model.layers.0.mlp.gate"]
+    assert found["declared"]["modules_to_not_convert"] == named
 
 
 def test_a_letter_is_one_token(found):

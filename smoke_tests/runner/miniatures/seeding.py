@@ -61,17 +61,23 @@ def _seed(model: Any, name: str, tensor: Any, gain: float, *, is_last_norm: bool
         fill(tensor, name, gain * _NORM_SPREAD, gain - _adds_one(model, name, tensor))
 
 
-def seeded_model(folder: Path, gains: Mapping[str, float], special_tokens: int) -> Any:
-    """The model of the folder's config.json. `gains` are by patterns of the weights' names."""
+def empty_model(folder: Path) -> Any:
+    """The model of the folder's config.json, whose weights have only their shapes."""
     import torch
     import transformers
 
     transformers.logging.disable_progress_bar()
     config = transformers.AutoConfig.from_pretrained(folder)
     with torch.device("meta"):
-        model = model_class(json.loads((folder / "config.json").read_bytes())).from_config(config)
+        return model_class(json.loads((folder / "config.json").read_bytes())).from_config(config)
+
+
+def seeded_model(folder: Path, gains: Mapping[str, float], special_tokens: int) -> Any:
+    """`gains` are by patterns of the weights' names."""
+    import torch
+
     # Not the server's data type, so that every server of a miniature gets the same weights.
-    model = model.to(torch.bfloat16).to_empty(device="cpu").requires_grad_(False)
+    model = empty_model(folder).to(torch.bfloat16).to_empty(device="cpu").requires_grad_(False)
     model.tie_weights()
     for module in model.modules():
         module._is_hf_initialized = False

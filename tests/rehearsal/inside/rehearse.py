@@ -17,7 +17,9 @@ from pathlib import Path
 import extensions
 import stand_ins
 
-from runner.miniatures import write_small_files
+from runner.miniatures import as_published, write_small_files
+from runner.miniatures.quantising import quantization_config
+from runner.miniatures.seeding import empty_model
 from runner.miniatures.vocabulary import write_tokenizer
 
 # vLLM and flash-attention read these once, on import.
@@ -74,6 +76,19 @@ def rehearse_host(host, starts, folder):
         in_fork(report, server, start)
 
 
+def write_without_weights(config, path):
+    recipe = config.pop("miniature")
+    write_small_files(config, recipe, path)
+    if recipe["quantisation"]:
+        from transformers.core_model_loading import revert_weight_conversion
+
+        model = empty_model(path)
+        saved = revert_weight_conversion(model, model.state_dict())
+        tensors = as_published(saved, config, recipe, model.get_input_embeddings().embedding_dim)
+        config["quantization_config"] = quantization_config(tensors, recipe["quantisation"])
+        write_small_files(config, recipe, path)
+
+
 def model_path(start, folder, scratch):
     """A miniature or a run line brings its model's files with it."""
     if not start.get("miniature") and "config" not in start:
@@ -81,8 +96,8 @@ def model_path(start, folder, scratch):
     path = scratch / start["model"]
     path.mkdir(parents=True)
     if start.get("miniature"):
-        (path / "config.json").write_text(start["miniature"])
-        write_small_files(path, path)
+        # What transformers imports for it must not be there before the stand-ins are.
+        in_fork(write_without_weights, json.loads(start["miniature"]), path)
     else:
         write_tokenizer(path, {}, "")
         for name, content in {"config.json": start["config"], **start.get("files", {})}.items():

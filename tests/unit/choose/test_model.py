@@ -8,6 +8,7 @@ import yaml
 
 from rocm_images.choose.model.config import ModelConfig
 from rocm_images.choose.model.shape import ModelShape
+from runner.miniatures.formats import FORMATS
 from support import sysfs
 from support.popular_models import POPULAR, write_model, write_popular
 
@@ -217,3 +218,16 @@ INT4 = {"config_groups": {"a": {"weights": {"type": "int", "num_bits": 4}}}}
 )
 def test_a_model_calls_for_its_capabilities(config, kinds):
     assert ModelShape(ModelConfig.model_validate(DENSE | config), 1).kinds == kinds
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_checkpoints_format_has_the_name_that_its_miniature_has(name):
+    config = DENSE | {"quantization_config": FORMATS[name].config}
+    assert ModelShape(ModelConfig.model_validate(config), 1).weight_format == name
+
+
+def test_compressed_fp8_by_block_is_not_taken_for_that_by_channel():
+    weights = {"type": "float", "num_bits": 8, "block_structure": [128, 128]}
+    declared = {"quant_method": "compressed-tensors", "config_groups": {"0": {"weights": weights}}}
+    config = ModelConfig.model_validate(DENSE | {"quantization_config": declared})
+    assert ModelShape(config, 1).weight_format == "compressed-fp8-block"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 
 import pytest
 
@@ -14,6 +15,7 @@ from rocm_images.smoke.scenarios.files import choose_scenarios
 from rocm_images.smoke.scenarios.model import Scenario
 from rocm_images.smoke.scoring.reference import Reference, score
 from runner import exported, gpus, identity, transcript
+from runner.seats import Seats
 from support.staging import shipped_project
 
 
@@ -21,7 +23,7 @@ def server(ranks=1, **facts):
     place = {"label": "m", "weights": "models/0", "supplies": {}}
     test = {"environment": {}, "memory": facts.pop("memory", None)}
     usual = {"obstacle": None, "alone": False, "optional": False, "decisive": True}
-    usual["guests"] = []
+    usual |= {"guests": [], "seat": 0}
     return {"test": test, "place": place, "ranks": ranks, **usual, **facts}
 
 
@@ -31,7 +33,13 @@ def order():
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, order):
+def meeting():
+    """Barriers, at one of which each of the first servers waits."""
+    return []
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, order, meeting):
     """Runs a job for gfx1100 on a host with these cards. Gives the cards of each server."""
 
     class Told:
@@ -42,6 +50,8 @@ def run(tmp_path, monkeypatch, order):
 
         def gather(self, label, fill_pause):
             order.append(f"{label[:8]} begins")
+            if meeting:
+                meeting.pop().wait(60)
             fill_pause(60)
             order.append(f"{label[:8]} ends")
             return [{"event": "cards", "cards": self.cards}]
@@ -68,10 +78,12 @@ def run(tmp_path, monkeypatch, order):
     return run_job
 
 
-def test_servers_get_only_the_targets_cards_among_those_that_the_host_offers(run, monkeypatch):
+def test_servers_get_only_the_targets_cards_among_those_offered(run, meeting, monkeypatch):
+    meeting += [threading.Barrier(2)] * 2
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5,7")
     servers = [server(), server(), server(2), server(4)]
-    assert run(["gfx1036", "gfx1100", "gfx1100"], servers, at_once=8) == ["5", "7", "5,7", None]
+    *alone, split, left_out = run(["gfx1036", "gfx1100", "gfx1100"], servers, at_once=8)
+    assert (sorted(alone), split, left_out) == (["5", "7"], "5,7", None)
 
 
 @pytest.mark.parametrize(
@@ -102,6 +114,34 @@ def test_a_server_lends_its_card_only_if_both_get_what_they_need(gibibytes, has_
     assert bool(share) == has_room
     rest = card._replace(free=card.free - share * card.total - 2**30)
     assert gpus.share_of(rest, 6, kept_free=2) >= share
+
+
+def test_servers_that_share_a_card_follow_those_that_need_a_whole_one(run, order):
+    run(["gfx1100"], [server(seat=5), server(), server(seat=5), server(alone=True)])
+    assert [int(line.split()[1]) for line in order[::2]] == [2, 1, 3, 4]
+
+
+def test_a_seat_is_on_the_emptiest_card_and_waits_until_there_is_room():
+    seats, seated = Seats(["0", "1"]), threading.Event()
+
+    def take_a_half():
+        with seats.taken(0.5):
+            seated.set()
+
+    with seats.taken(0.6) as first, seats.taken(0.3) as second, seats.taken(0.3) as third:
+        assert (first, second, third) == (["0"], ["1"], ["1"])
+        threading.Thread(target=take_a_half).start()
+        assert not seated.wait(0.2)
+    assert seated.wait(60)
+
+
+def test_only_a_server_with_a_cache_of_a_given_size_whose_failure_blocks_shares_its_card():
+    project = shipped_project()
+    required = choose_scenarios(project, ["burst", "soak", "pairs"])
+    tried = choose_scenarios(project, [f"miniature-{n}" for n in ("phi4", "lfm2", "qwen3-moe")])
+    plan = plan_test(project, "gfx1100", "0.36.0", required, Overrides(), tried, ["miniature-lfm2"])
+    seated = {(job.runs[0].name, job.setup.parallel) for job in plan.jobs if plan.seat_of(job)}
+    assert seated == {("miniature-phi4", 1), ("miniature-qwen3-moe", 1)}
 
 
 def test_a_host_with_another_card_cannot_run_it(run):

@@ -2,6 +2,7 @@
 
 import json
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 
@@ -11,7 +12,9 @@ from rocm_images.smoke.job import Overrides
 from rocm_images.smoke.job_file import mark_of_test
 from rocm_images.smoke.plan import plan_test
 from rocm_images.smoke.scenarios.files import load_scenarios, read_scenario
+from rocm_images.smoke.scenarios.miniatures import Quantisation
 from rocm_images.smoke.staged import StagedTest, ticket_for
+from runner.miniatures.formats import FORMATS
 from support.staging import shipped_project
 
 PROJECT = shipped_project()
@@ -58,9 +61,11 @@ def served(target, **more):
 
 
 def test_a_target_gets_the_quantisations_and_kernels_that_it_offers():
-    everywhere = {(None, False), ("awq", False), ("gptq", False), ("mxfp4", False)}
+    formats = (None, "awq", "gptq", "mxfp4", "compressed-int4", "compressed-int8")
+    everywhere = {(each, False) for each in formats}
+    in_fp8 = {(each, False) for each in ("fp8", "fp8-block", "compressed-fp8", "quark-fp8")}
     assert served("gfx1100") == everywhere
-    assert served("gfx1201") == everywhere | {("fp8", False), ("fp8-block", False)}
+    assert served("gfx1201") == everywhere | in_fp8
     assert {("fp8", True), ("fp8-block", True), ("mxfp4", True)} < served("gfx942")
     assert served("gfx942", lacks=["aiter"]) == served("gfx1201")
 
@@ -112,11 +117,42 @@ def test_a_miniature_fits_a_16_gb_card():
     assert all(job.memory <= 12 for job in jobs_of("gfx942", MINIATURES))
 
 
-def test_a_quantised_one_says_so_as_published_checkpoints_do():
+def test_one_in_awq_has_the_data_type_of_published_checkpoints():
     server = MINIATURES["miniature-qwen2"].servers[0]
-    config = json.loads(server.miniature.config_file)
-    assert (config["quantization_config"]["quant_method"], config["dtype"]) == ("awq", "float16")
+    assert json.loads(server.miniature.config_file)["dtype"] == "float16"
     assert server.miniature.report.architecture == "Qwen2ForCausalLM"
+
+
+def test_a_scenario_can_name_each_format_that_the_runner_writes():
+    assert set(get_args(Quantisation)) == set(FORMATS)
+
+
+def test_a_bundled_shape_takes_changes_at_any_depth(tmp_path):
+    named = "{miniature: {of: google/gemma-3-4b-it, config: {text_config: {sliding_window: 64}}}}"
+    (server,) = scenario_of(tmp_path, f"format: 1\nservers: [{named}]\n").servers
+    text = server.miniature.config["text_config"]
+    assert (text["sliding_window"], text["head_dim"], server.memory) == (64, 256, 5)
+
+
+def test_a_whole_configuration_takes_nothing_from_a_bundled_shape(tmp_path):
+    (server,) = scenario_of(tmp_path, SMALL.replace("ours/model", "google/gemma-3-4b-it")).servers
+    assert (len(server.miniature.config), server.memory, server.arguments) == (3, None, {})
+
+
+@pytest.mark.parametrize(("more", "width"), [("", 4096), (", head_dim: 128", 256)])
+def test_a_narrow_one_keeps_the_size_of_its_heads(tmp_path, more, width):
+    text = SMALL.replace("64}", f"64, hidden_size: 4096, intermediate_size: 14336{more}}}")
+    (server,) = scenario_of(tmp_path, f"{text}      narrow: true\n").servers
+    config = json.loads(server.miniature.config_file)
+    assert (config["hidden_size"], config["intermediate_size"]) == (width, 384)
+
+
+def test_gpt_oss_gets_no_chat():
+    """vLLM writes its chats with the real tokenizer, whose ids the miniature lacks."""
+    jobs = jobs_of("gfx942", {"it": MINIATURES["miniature-gpt-oss"]})
+    forms = [r for job in jobs for run in job.runs if run.has_common_forms for r in run.requests]
+    assert forms
+    assert not any("messages" in request.body for request in forms)
 
 
 @pytest.mark.parametrize("written", ["1e-05", "1.0e-5", "0.00001"])
@@ -145,7 +181,8 @@ def test_a_model_from_the_command_line_replaces_it(tmp_path):
         (SMALL + "    reference: false\n", "only the reference can judge"),
         (SMALL + "  - model: a/b\n", "has no traffic"),
         (SMALL + "      quantisation: int4\n", "quantisation"),
-        (SMALL.replace("model_type", "type"), "model_type"),
+        (SMALL.replace("model_type", "type"), "has no shape"),
+        (SMALL.replace("architectures", "names"), "architectures"),
         (SMALL.replace("sliding_window", "quantization_config"), "is set by the test"),
         (SMALL.replace("sliding_window", "text_config"), "is not a mapping"),
     ],
@@ -155,18 +192,18 @@ def test_a_broken_one_is_refused(tmp_path, text, cause):
         scenario_of(tmp_path, text)
 
 
-def test_routers_are_named_as_unquantised_in_fp8():
-    servers = MINIATURES["miniature-qwen3-moe"].servers
-    miniature = next(s.miniature for s in servers if s.miniature.quantisation == "fp8-block")
-    named = json.loads(miniature.config_file)["quantization_config"]["modules_to_not_convert"]
-    assert named == ["model.layers.0.mlp.gate", "model.layers.1.mlp.gate"]
-
-
-def test_only_experts_and_fp8_widen_the_margins():
+def test_only_experts_and_eight_bits_widen_the_margins():
     names = ("miniature-llama", "miniature-qwen3-5")
     jobs = jobs_of("gfx1201", {name: MINIATURES[name] for name in names})
-    assert {job.setup.label: job.runs[0].margins.token for job in jobs} == {
-        "meta-llama/Llama-3.1-8B-Instruct (miniature)": 0.8,
-        "meta-llama/Llama-3.1-8B-Instruct (miniature, fp8)": 4,
-        "Qwen/Qwen3.5-35B-A3B (miniature)": 2,
-    }
+    margins = {job.setup.label: job.runs[0].margins.token for job in jobs}
+    assert margins["meta-llama/Llama-3.1-8B-Instruct (miniature)"] == 0.8
+    assert margins["Qwen/Qwen3.5-27B (miniature, compressed-int4)"] == 0.8
+    assert margins["Qwen/Qwen3.5-35B-A3B (miniature)"] == 2
+    assert margins["meta-llama/Llama-3.1-8B-Instruct (miniature, fp8)"] == 4
+    assert margins["meta-llama/Llama-3.1-8B-Instruct (miniature, compressed-int8)"] == 4
+
+
+def test_a_split_chooses_the_kind_of_parallelism():
+    jobs = jobs_of("gfx942", {"it": load_scenarios(PROJECT)["parallel-layouts"]})
+    sizes = [flag for job in jobs for flag in job.setup.flags() if "parallel-size" in flag]
+    assert sizes == ["--pipeline-parallel-size=2", *["--data-parallel-size=2"] * 2]

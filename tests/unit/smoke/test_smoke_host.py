@@ -85,6 +85,18 @@ def test_one_run_shares_a_cards_partitions_and_frees_it_with_the_last(tmp_path):
     assert theirs.take(16) == gpus
 
 
+def test_servers_with_shares_fill_a_card_and_keep_other_runs_off_it(tmp_path):
+    gpus = find_gpus(write_sysfs(tmp_path / "sys", RX_7900_XTX, RX_7900_XTX))
+    ours, theirs = (access.CardPool(gpus, tmp_path / "locks", Impatient()) for _ in range(2))
+    taken = [ours.take(1, 0.4) for _ in range(4)]
+    assert taken == [gpus[:1], gpus[:1], gpus[1:], gpus[1:]]
+    ours.give_back(gpus, 0.4)
+    with pytest.raises(WouldWaitError):
+        theirs.take(1, 0.1)
+    ours.give_back(gpus[:1], 0.4)
+    assert theirs.take(1) == gpus[:1]
+
+
 def test_only_the_given_cards_are_passed_with_numeric_groups(settings, tmp_path):
     nodes = access.device_nodes(find_gpus(settings.sysfs)[1:])
     assert nodes == ["/dev/kfd", "/dev/dri/renderD129"]

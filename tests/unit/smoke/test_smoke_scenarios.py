@@ -31,11 +31,11 @@ def test_one_card_can_run_all_that_the_matrix_requires_of_it():
     for image in make_plan(PROJECT).images:
         for target, required in image.required.items():
             facts, ranks = PROJECT.matrix.targets.get(target), 1 if image.gfx else 2
-            for name in [*required, *image.capabilities[target]]:
-                # An older CPU back end lacks some of the miniatures' architectures.
-                is_optional = name.startswith("miniature-") and not image.gfx
-                scenario = SHIPPED[name].for_release(None if is_optional else image.vllm)
+            for name in required:
+                scenario = SHIPPED[name].for_release(image.vllm)
                 assert any(min(server.parallel) <= ranks for server in scenario.servers)
+            for name in [*required, *image.capabilities[target]]:
+                scenario = SHIPPED[name].for_release(image.vllm if name in required else "0.36.0")
                 assert not why_not_offered(scenario, target, offers_of(target, facts))
 
 

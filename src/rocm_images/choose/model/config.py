@@ -90,6 +90,10 @@ class Quantisation(BaseModel):
             return "fp8-block"
         if self.quant_method in ("awq", "gptq") and self.bits not in (None, 4):
             return f"{self.bits}-bit {self.quant_method}"
+        if self.quant_method in ("compressed-tensors", "quark") and self.kind != self.quant_method:
+            method, kind = self.quant_method.removesuffix("-tensors"), self.kind.split("-")[-1]
+            by_block = "-block" if kind == "fp8" and self.block > 1 else ""
+            return f"{method}-{kind}{by_block}"
         return self.quant_method
 
 

@@ -16,10 +16,8 @@ def _left_out(runs: Sequence[Run], results: Sequence[ScenarioResult]) -> Iterato
         yield from (f"{result.name}: {note}" for note in result.notes)
         own = [run for run in runs if run.name == result.name]
         by_tensor = (run.server for run in own if run.server.split == "tensor")
-        sizes = {size for server in by_tensor for size in server.parallel} - {
-            *result.parallel_sizes
-        }
-        if sizes:
+        planned = {size for server in by_tensor for size in server.parallel}
+        if sizes := planned - {*result.parallel_sizes}:
             listed = ", ".join(map(str, sorted(sizes)))
             yield f"{result.name}: parallel size {listed}, for which the host has too few GPUs"
         unscored = sum(not r.reference and not r.is_spare for run in own for r in run.requests)

@@ -82,12 +82,12 @@ def _thresholds_in(config: Config) -> Iterator[tuple[int, str]]:
 
 def _narrowed(config: Config) -> Config:
     """The hidden size is cut only where the size of a head does not follow from it."""
-    cut = {key: _narrowed(value) for key, value in config.items() if isinstance(value, dict)}
+    parts = {key: _narrowed(value) for key, value in config.items() if isinstance(value, dict)}
     widths = {key: _NARROW_FEED_FORWARD for key in config if _FEED_FORWARD.search(key)}
     if "head_dim" in config or "v_head_dim" in config:
         widths["hidden_size"] = _NARROW_MODEL
-    cut |= {k: min(config[k], most) for k, most in widths.items() if isinstance(config.get(k), int)}
-    return config | cut
+    cut = {k: min(config[k], most) for k, most in widths.items() if isinstance(config.get(k), int)}
+    return config | parts | cut
 
 
 class Miniature(StrictModel):
