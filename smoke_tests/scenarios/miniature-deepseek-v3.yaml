@@ -7,4 +7,8 @@ servers:
     miniature: {of: deepseek-ai/DeepSeek-V3, quantisation: fp8-block}
     environment: {VLLM_ROCM_USE_AITER: 1}
   - {<<: *server, parallel: 8, arguments: {kv-cache-dtype: fp8}}
-  - {only: cpu, vllm: ">=0.36", miniature: {of: deepseek-ai/DeepSeek-V3, narrow: true, config: {num_attention_heads: 16, num_key_value_heads: 16}}}
+  - only: cpu
+    vllm: ">=0.36"
+    parallel: 2
+    miniature: {of: deepseek-ai/DeepSeek-V3, narrow: true, config: {num_attention_heads: 16, num_key_value_heads: 16}}
+    environment: {OMP_NUM_THREADS: 1}

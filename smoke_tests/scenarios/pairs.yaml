@@ -70,7 +70,7 @@ servers:
       num-gpu-blocks-override: 8
     miniature:
       of: Qwen/Qwen3.5-27B
-      gains: {o_proj: 1.5}
+      gains: {o_proj: 1.5, q_norm: 2, embed_tokens: 2.5}  # the usual ones
       narrow: true
       processor: {size: {shortest_edge: 4096, longest_edge: 16384}}
       config:

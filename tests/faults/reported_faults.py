@@ -8,7 +8,7 @@ with it on.
 """
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import yaml
@@ -19,7 +19,7 @@ from rocm_images.cli.output import print_table, print_text
 from rocm_images.plan.planner import make_plan
 from rocm_images.smoke.job import Job, Overrides, SmokePlan
 from rocm_images.smoke.judge.results import RunResult, judge_job
-from rocm_images.smoke.observed import Answers, Served
+from rocm_images.smoke.observed import Served
 from rocm_images.smoke.pipeline import ImageTest
 from rocm_images.smoke.plan import plan_test
 from rocm_images.smoke.scenarios.files import choose_scenarios
@@ -28,8 +28,6 @@ REPORTS = FAULTS_DIR / "reports"
 # A name that begins so lets the servers share their imports.
 _SWITCH = "VLLM_INJECTED_FAULT"
 _MOST_SERVERS = 3
-
-Serve = Callable[[SmokePlan], Answers]
 
 
 def _whole_gate(test: ImageTest) -> SmokePlan:
@@ -41,7 +39,7 @@ def _whole_gate(test: ImageTest) -> SmokePlan:
     return plan_test(project, "cpu", image.vllm, required, test.overrides, tried)
 
 
-def alarms_of(served: Served) -> list[RunResult]:
+def _alarms_of(served: Served) -> list[RunResult]:
     return [result for result in judge_job(*served) if result.status != "passed"]
 
 
@@ -72,7 +70,9 @@ def _next_round(waiting: Mapping[str, list[Job]]) -> Iterator[tuple[str, Job]]:
             yield fault, _with_fault(job, fault)
 
 
-def strike(plan: SmokePlan, healthy: Sequence[Served], serve: Serve, only: Sequence[str]) -> None:
+def _strike(
+    test: ImageTest, plan: SmokePlan, healthy: Sequence[Served], only: Sequence[str]
+) -> None:
     """Turns each fault on where the healthy run reached it, and prints what came of that."""
     faults = yaml.safe_load((REPORTS / "faults.yaml").read_text())
     waiting = {fault: _struck_by(fault, healthy) for fault in only or faults}
@@ -80,9 +80,9 @@ def strike(plan: SmokePlan, healthy: Sequence[Served], serve: Serve, only: Seque
     while trials := dict(_next_round(waiting)):
         # With capabilities, one fault's failure would call off the others' servers.
         jobs = [*trials.values()]
-        served = serve(replace(plan, jobs=jobs, capabilities={})).served
+        served = test.serve_and_score(replace(plan, jobs=jobs, capabilities={})).served
         for fault, each in zip(trials, served, strict=True):
-            if failed := next((alarm for alarm in alarms_of(each) if alarm.problems), None):
+            if failed := next((alarm for alarm in _alarms_of(each) if alarm.problems), None):
                 rows[fault], waiting[fault] = ["stopped", failed.name, failed.problems[0][:200]], []
             print_text(f"{fault} on {each.job.setup.label}: {rows[fault][0]}")
     table = ([fault, faults[fault]["set"], *row] for fault, row in rows.items())
@@ -102,11 +102,11 @@ def main() -> int:
             test = ImageTest(workspace, subject, "cpu", Overrides(), progress)
             plan = _whole_gate(test)
             control = test.serve_and_score(plan).served
-            alarms = [alarm for served in control for alarm in alarms_of(served)]
+            alarms = [alarm for served in control for alarm in _alarms_of(served)]
             for alarm in alarms:
                 print_text(f"With no fault, {alarm.name}: {alarm.problems or alarm.untested}")
-            quiet = [each for each in control if not alarms_of(each)]
-            strike(plan, quiet, test.serve_and_score, args.fault or ())
+            quiet = [each for each in control if not _alarms_of(each)]
+            _strike(test, plan, quiet, args.fault or ())
     return 1 if alarms else 0
 
 

@@ -5,7 +5,7 @@ Each TEST is a release with any of these settings, as in `0.23.0,without=0018+00
 only, skip  scenarios; `only` takes wildcards
 like        texts, one of which a server's label must have
 without     patches to leave out
-fault       one of those in trees.py; `fault=reports,strike=1` counts the reports that are stopped
+fault       one of those in trees.py
 passes      the number of seeds, of which the last `alone` have the card to themselves
 fp8=1       the servers that need FP8 run too
 card=GIB    the job sees one card of that size and shares it out itself, which times a test
@@ -27,7 +27,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from reported_faults import alarms_of, strike
 from trees import make_tree
 
 from rocm_images.cli.smoke_calibration import print_proposal
@@ -139,7 +138,7 @@ class Trial:
         targets[TARGET] = targets[TARGET].model_copy(update={"fp8": "fp8" in given})
         self.plan = plan_for(self.image, args.model, passes, given.get("like", [""]))
         scratch = Path(tempfile.mkdtemp(prefix="trial-"))
-        self.settings, self.strikes = Settings(cache=scratch, state=scratch), "strike" in given
+        self.settings = Settings(cache=scratch, state=scratch)
         tree, labels = make_tree(args.bundle, self.image, *given.get("fault", ()))
         packages = ["packages"] if release == "0.23.0" else ["newer-packages", "packages"]
         search = [tree, *(args.bundle / each for each in packages), HERE]
@@ -167,12 +166,8 @@ class Trial:
         )
         # There is no image to pull, and no engine to read it with.
         contents = contents_mark(partial(as_process, PROJECT), subject, self.log)
-        vars(self.test).update(_subject=subject, _contents=contents)
-        self.export(self.plan)
-
-    def export(self, plan):
-        self.job = Path(tempfile.mkdtemp(dir=self.settings.state), "job")
-        self.plan = vars(self.test)["_plan"] = plan
+        vars(self.test).update(_subject=subject, _contents=contents, _plan=self.plan)
+        self.job = scratch / "job"
         self.test.export(self.job, copy_models=False)
         for module in ("shared_card", "card_reference"):
             shutil.copy(HERE / f"{module}.py", self.job / "runner")
@@ -213,12 +208,6 @@ class Trial:
         start = partial(as_process, project, environment=self.variables)
         score(self.plan, answers, Reference(start, self.weights), self.log)
 
-    def serve_and_score(self, plan):
-        self.export(plan)
-        answers = self.serve()
-        self.score(answers)
-        return answers
-
     def report(self, answers):
         record = self.test._judge(answers, self.test._subject.patches)
         ledger = Ledger(DIGEST).add(record, self.image.proofs(TARGET), Tester())
@@ -254,9 +243,6 @@ def run_trial(name, args):
     trial.score(answers)
     trial.keep(answers)
     trial.report(answers)
-    if trial.strikes:
-        healthy = [each for each in answers.served if not alarms_of(each)]
-        strike(trial.plan, healthy, trial.serve_and_score, ())
 
 
 def main():

@@ -4,18 +4,14 @@ import fcntl
 import json
 import re
 import shutil
-from pathlib import Path
 
 from rocm_images.build.patch_layer import with_patches
 from rocm_images.common.hashing import sha256_hex
 from rocm_images.evidence.labels import ImageLabels
 from rocm_images.patchfile.changes import changes_of
-from rocm_images.patchfile.trial import apply_series
-from rocm_images.plan.project_files import read_patch
 
 OPERATOR_FILES = ("csrc/torch_bindings.cpp", "csrc/libtorch_stable/torch_bindings.cpp")
 
-FAULTS_DIR, REPORTS = Path(__file__).parents[1] / "faults" / "sets", "reports"
 _STALE_SHARES = {"stale": 1, "seldom-stale": 0.02}
 _WRONG_ATTENTION = {
     "queries": "self.attn(q * 0.8, k, v)",
@@ -95,9 +91,6 @@ def _adapt(package, older, fault):
         append("compilation/backends.py", f"from vllm import older_overrides as older\n{call}")
     if fault in _WRONG_ATTENTION:
         edit("model_executor/models/llama.py", r"self\.attn\(q, k, v\)", _WRONG_ATTENTION[fault])
-    elif fault == REPORTS:
-        apply_series(package.parent, [read_patch(FAULTS_DIR / REPORTS / "hooks.patch")])
-        shutil.copy(FAULTS_DIR / "fault_switch.py", package)
     elif fault:
         wrapped = f"stand_ins.with_stale_copies(async_copy_to_gpu, {_STALE_SHARES[fault]})"
         append("v1/worker/gpu/buffer_utils.py", f"import stand_ins\nasync_copy_to_gpu = {wrapped}")

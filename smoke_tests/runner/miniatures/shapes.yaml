@@ -113,7 +113,8 @@ Qwen/Qwen3.5-35B-A3B:
   arguments: {<<: *qwen-arguments, dtype: bfloat16}
   miniature:
     <<: *qwen-pictures
-    gains: &gated {o_proj: 5}  # A gate halves its attention.
+    # A gate halves its attention, and linear attention would make its values much alike.
+    gains: &gated {o_proj: 5, q_norm: 1.5, embed_tokens: 32}
     config:
       architectures: [Qwen3_5MoeForConditionalGeneration]
       model_type: qwen3_5_moe
@@ -237,7 +238,7 @@ MiniMaxAI/MiniMax-M2:
   memory: 5
   miniature:
     # With the usual ones, FP8 would move the answers as far as a fault of the experts does.
-    gains: {q_norm: 1.5, \.gate\.weight: 1, experts.down_proj: 1.2}
+    gains: {q_norm: 1.75, \.gate\.weight: 1, experts.down_proj: 1.2}
     config:
       architectures: [MiniMaxM2ForCausalLM]
       model_type: minimax_m2
@@ -330,7 +331,7 @@ deepseek-ai/DeepSeek-V3:
   memory: 10
   miniature:
     # With the usual ones, FP8 would move the answers as far as a fault of the experts does.
-    gains: {q_b_proj: 0.6, \.gate\.weight: 1, e_score: 2, experts.down_proj: 1.7}
+    gains: {q_b_proj: 0.6, \.gate\.weight: 1, e_score: 2, experts.down_proj: 1.9}
     config: &deepseek-v3
       architectures: [DeepseekV3ForCausalLM]
       model_type: deepseek_v3

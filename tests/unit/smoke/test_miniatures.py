@@ -46,6 +46,13 @@ def test_lengths_lie_on_both_sides_of_a_window(tmp_path):
     assert any(start > 96 for start, _ in spans)
 
 
+def test_a_gpu_prefills_a_whole_chunk_beyond_what_a_sparse_model_attends_to():
+    job, *_ = jobs_of("gfx942", {"it": MINIATURES["miniature-glm5"]})
+    longest = max(len(request.prompt) for request in job.runs[0].requests)
+    chunk = job.setup.arguments["max-num-batched-tokens"]
+    assert longest > job.setup.miniature.config["index_topk"] + chunk
+
+
 @pytest.mark.parametrize("target", ["cpu", "gfx942"])
 def test_every_request_fits_its_server(target):
     for job in jobs_of(target, MINIATURES):

@@ -45,7 +45,8 @@ _TRAINED_LENGTH = "original_max_position_embeddings"
 EXPERT_MARGINS, EIGHT_BIT_MARGINS = Margins(token=2, mean=0.12), Margins(token=4, mean=0.45)
 _CHUNK_OF_LINEAR_ATTENTION = 64
 _ANSWER = {"max_tokens": 8, "ignore_eos": True}
-_LONGEST_ON_A_CPU = 1024
+_LONG_ANSWER = _ANSWER | {"max_tokens": 80}
+_LONGEST_ON_A_CPU, _CHUNK_ON_A_GPU = 1024, 2048
 _FRACTION = re.compile(r"-?\d+(\.\d+|(\.\d+)?[eE][-+]?\d+)")
 
 
@@ -163,7 +164,8 @@ def _around(threshold: int, key: str) -> Iterator[Config]:
     before = threshold - _ANSWER["max_tokens"] // 2
     yield _step(completion=f"{{letters:{before}}}", only=only)
     if key in _WINDOWS:
-        prompt = f"{{letters:{threshold + min(threshold // 2, 1024) + 1}}}"
+        beyond = threshold // 2 if "cpu" in only else _CHUNK_ON_A_GPU
+        prompt = f"{{letters:{threshold + beyond + 1}}}"
         longer = _ANSWER | {"max_tokens": 24}
         yield _step(completion=prompt, parameters=longer, only=only, together=True)
 
@@ -173,9 +175,11 @@ def usual_traffic(miniatures: Iterable[Miniature]) -> list[Config]:
     miniatures = list(miniatures)
     traffic = [
         _step(completion="{letters:20}", parameters=_ANSWER | {"max_tokens": 16}),
-        _step(completion="{letters:1-24}", concurrent=[3, 17], only="cpu"),
+        # Some faults show only when an answer has filled several blocks of the cache.
+        _step(completion="{letters:1-24}", concurrent=5, parameters=_LONG_ANSWER),
+        _step(completion="{letters:1-24}", concurrent=17, only="cpu"),
         # Kernels and graphs are chosen by the size of the batch.
-        _step(completion="{letters:1-40}", concurrent=[2, 3, 5, 9, 17, 33, 130], only="gpu"),
+        _step(completion="{letters:1-40}", concurrent=[2, 3, 9, 17, 33, 130], only="gpu"),
         # More than one chunk of prefill, beside requests that decode.
         _step(completion="{letters:2100}", only="gpu"),
         _step(completion="{letters:1-40}", concurrent=4, together=True, only="gpu"),
