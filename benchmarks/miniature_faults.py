@@ -54,7 +54,7 @@ def _cells(margins: Sequence[Margins], events: Sequence[Event]) -> Iterator[tupl
     for case in cases:
         if case["is_fault"]:
             is_clear = case["mean"] > _ROOM * allowance.allowed_mean(widest, own)
-        elif case["case"] == "fp8" and widest != EIGHT_BIT_MARGINS:
+        elif case["case"] == "fp8" and widest.token < EIGHT_BIT_MARGINS.token:
             continue
         else:
             held_to = widest if case["case"] == "fp8" else min(margins, key=lambda each: each.mean)

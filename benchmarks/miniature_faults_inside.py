@@ -69,12 +69,14 @@ def _flatter_attention(model: Any) -> Iterator[None]:
         module.scaling = scaling
 
 
-def _summed_in_float32(
-    given: Any, weight: Any, bias: Any = None, linear: Any = torch.nn.functional.linear
-) -> Any:
+class _SummedInFloat32(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """As on a GPU. Most CPUs take many times longer for bfloat16."""
-    exact = linear(given.float(), weight.float(), None if bias is None else bias.float())
-    return exact.to(given.dtype)
+
+    def __torch_function__(self, function: Any, _: Any, given: Any = (), named: Any = None) -> Any:
+        if function not in (torch.nn.functional.linear, torch.bmm):
+            return function(*given, **named or {})
+        exact = function(*(each if each is None else each.float() for each in given), **named or {})
+        return exact.to(given[0].dtype)
 
 
 def _in_fp8(tensor: Any) -> Any:
@@ -122,10 +124,10 @@ def _measure(lent: Path, folder: Path) -> None:
                 report(case, is_fault=True)
     for weight in model.parameters():
         weight.data = weight.data.bfloat16()
-    torch.nn.functional.linear = _summed_in_float32
-    report("half", is_fault=False)
-    _round_to_fp8(model)
-    report("fp8", is_fault=False)
+    with _SummedInFloat32():
+        report("half", is_fault=False)
+        _round_to_fp8(model)
+        report("fp8", is_fault=False)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ servers:
     arguments: &small {kv-offloading-size: 0.25, max-model-len: 2048, num-gpu-blocks-override: 160}
   - <<: *server
     miniature: {of: google/gemma-4-26B-A4B-it, narrow: true, config: {sliding_window: 128}}
-    arguments: {<<: *small, num-gpu-blocks-override: 240, max-num-batched-tokens: 256}
+    arguments: {<<: *small, num-gpu-blocks-override: 56, max-num-batched-tokens: 256}  # of 128 tokens
   - <<: *server
     miniature: {of: Qwen/Qwen3.5-35B-A3B, narrow: true}
     arguments: {<<: *small, num-gpu-blocks-override: 12, max-num-seqs: 4, enable-prefix-caching: true}

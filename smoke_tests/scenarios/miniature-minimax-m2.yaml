@@ -2,11 +2,14 @@ format: 1
 description: MiniMax-M2, which norms all heads together and rotates half of each.
 
 servers:
-  - {only: gpu, miniature: &fp8 {of: MiniMaxAI/MiniMax-M2, quantisation: fp8-block}}
+  - only: gpu
+    miniature: &fp8 {of: MiniMaxAI/MiniMax-M2, quantisation: fp8-block}
+    margins: &margins {token: 4, mean: 0.35}  # A fault of its attention is too near the usual ones.
   - {only: gpu, vllm: ">=0.36", miniature: {of: MiniMaxAI/MiniMax-M2, quantisation: compressed-int4}}
   - {only: cpu, vllm: ">=0.36", miniature: {of: MiniMaxAI/MiniMax-M2, narrow: true}}
   - needs: aiter
     miniature: *fp8
+    margins: *margins
     parallel: [1, 2]
     # As in vLLM's recipe.
     arguments: {attention-backend: ROCM_AITER_FA}

@@ -341,6 +341,33 @@ def outcome():
     text = whole.with_hf_config(whole.model_config.hf_config.text_config, ["Gemma3ForCausalLM"])
     return "both ways" if text.model_config.is_mm_prefix_lm else "backward"
 """
+PADDED_PROMPT = """
+# The real scheduler, which is told of drafts and recurrent layers that the CPU would not serve.
+import transformers
+from vllm import SamplingParams
+from vllm.config import CacheConfig, ModelConfig, VllmConfig
+from vllm.v1.core.sched.scheduler import Scheduler
+from vllm.v1.kv_cache_interface import KVCacheConfig
+from vllm.v1.request import Request
+
+def scheduled_beside_another(has_state):
+    transformers.LlamaConfig(architectures=["LlamaForCausalLM"]).save_pretrained("/tmp/m")
+    cache = CacheConfig(block_size=128, enable_prefix_caching=False)
+    cache.num_gpu_blocks = 9
+    model = ModelConfig("/tmp/m", skip_tokenizer_init=True, max_model_len=256)
+    config = VllmConfig(model_config=model, cache_config=cache)
+    scheduler = Scheduler(config, KVCacheConfig(9, [], []), MagicMock(), block_size=128)
+    scheduler.num_spec_tokens, scheduler.has_mamba_layers = 2, has_state
+    running = Request("running", [5, 6], SamplingParams(), None)
+    scheduler.add_request(running)
+    scheduler.schedule()
+    running.append_output_token_ids(7)
+    scheduler.add_request(Request("new", [5], SamplingParams(), None))
+    return scheduler.schedule().num_scheduled_tokens["new"]
+
+def outcome():
+    return [scheduled_beside_another(has_state) for has_state in (True, False)]
+"""
 CASES = {
     "0025": (NO_CONTEXT, "RuntimeError", "1"),
     "0026": (PAST_THE_DEADLINE, "[]", "['timed out']"),
@@ -361,12 +388,14 @@ CASES = {
     "0060": (PICTURE_IN_CHUNKS, "split", "whole"),
     "0066": (WINDOW, "[63, 0]", "[64, 0]"),
     "0067": (TEXT_LAYERS, "backward", "both ways"),
+    "0071": (PADDED_PROMPT, "[3, 3]", "[1, 3]"),
 }
 RELEASES = dict.fromkeys(CASES, ("0.23.0",)) | {
     "0055": ("0.35.0", "0.36.0"),
     "0056": ("0.23.0", "0.30.0"),
     "0058": ("0.23.0", "0.30.0"),
     "0066": ("0.23.0", "0.30.0"),
+    "0071": ("0.36.0",),
 }
 
 

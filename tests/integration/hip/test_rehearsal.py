@@ -57,7 +57,11 @@ def starts_of(image):
             if setup.parallel <= 2:
                 for switch, changed in switched(image, gfx, setup):
                     yield ("triage", f"{name}, {switch}"), start_of(image, gfx, changed)
-        miniatures = [name for name in image.capabilities[gfx] if name.startswith("miniature-")]
+        miniatures = [
+            name
+            for name in image.capabilities[gfx]
+            if any(setup.miniature for setup in planned_setups(image, gfx, name))
+        ]
         for name, setup in servers(image, gfx, miniatures):
             yield ("miniature", name), start_of(image, gfx, setup)
         # The others run for real on the cpu image.

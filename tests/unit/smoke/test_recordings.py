@@ -1,5 +1,6 @@
 """The judge on real runs of an NVIDIA card. docs/nvidia-host.md says how to renew them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,6 +61,14 @@ def test_a_wide_batch_does_not_hide_a_miniature_that_misreads_its_pictures():
 def test_a_window_that_is_one_token_short_fails_a_dense_miniature():
     ((result,),) = (judge_job(*run) for run in replayed("window-one-short"))
     assert "differs from the reference" in result.problems[0]
+
+
+def test_drafts_in_the_state_of_a_one_token_prompt_fail_a_hybrid_miniature():
+    ((job, seen),) = replayed("drafts-in-a-first-state")
+    (result,) = judge_job(job, seen)
+    numbers = {int(n) - 1 for text in result.problems for n in re.findall(r"^answer (\d+) ", text)}
+    assert numbers
+    assert {seen.answers[job.runs[0].requests[n].id].prompt_length for n in numbers} == {1}
 
 
 def test_a_replayed_run_gets_the_same_prompts_and_verdict():
