@@ -36,7 +36,8 @@ def test_the_published_image_matched_the_reference_and_reached_its_patch(workspa
         assert server.reference.answers > 0
         assert not server.reference_missed
     states = {patch.name[:4]: patch.state for patch in record.patches}
-    assert states == dict.fromkeys(["0017", "0023", "0040", "0055"], "exercised")
+    assert states.pop("0071") == "not-exercised"  # The CPU has no speculation.
+    assert states == dict.fromkeys(["0017", "0023", "0040", "0055", "0069", "0070"], "exercised")
 
 
 def test_the_record_has_the_functions_that_ran_in_little_space(workspace):

@@ -11,14 +11,14 @@ STACKED_EXPERTS = r"experts\.\w+_proj$"
 _UNQUANTISED = r"weights_proj|eh_proj|visual|vision"
 
 
-def _chosen(tensors: Tensors, quantisation: str) -> list[str]:
+def quantised_names(tensors: Tensors, quantisation: str) -> list[str]:
     pattern = STACKED_EXPERTS if quantisation == "mxfp4" else f"{_LINEAR}|{STACKED_EXPERTS}"
     return [n for n in tensors if re.search(pattern, n) and not re.search(_UNQUANTISED, n)]
 
 
 def quantization_config(tensors: Tensors, quantisation: str) -> dict[str, Any]:
     """vLLM would read any linear layer that it does not name as quantised, with no scale."""
-    kind, chosen = FORMATS[quantisation], _chosen(tensors, quantisation)
+    kind, chosen = FORMATS[quantisation], quantised_names(tensors, quantisation)
     if not chosen:
         raise ValueError(f"the model has no weight that {quantisation} applies to")
     others = (name for name, each in tensors.items() if each.dim() > 1 and name not in chosen)
@@ -45,7 +45,7 @@ def _by_expert(name: str, stack: Any, width: int) -> Iterator[tuple[str, Any]]:
 def quantise_in_place(
     tensors: Tensors, quantisation: str, width: int, *, dequantised: bool
 ) -> None:
-    for name in _chosen(tensors, quantisation):
+    for name in quantised_names(tensors, quantisation):
         whole = tensors.pop(name).clone()
         is_stack = whole.dim() == 3 and quantisation != "mxfp4"
         for own_name, weight in _by_expert(name, whole, width) if is_stack else [(name, whole)]:

@@ -261,7 +261,8 @@ zai-org/GLM-4.7-Flash:
   vllm: ">=0.23"
   memory: 5
   miniature:
-    gains: {\.gate\.weight: 1}  # Its sigmoid would saturate.
+    # Its sigmoid would saturate, and a near tie of two experts would matter too much.
+    gains: {\.gate\.weight: 1, \.experts\.down_proj: 0.65}
     config:
       architectures: [Glm4MoeLiteForCausalLM]
       model_type: glm4_moe_lite
@@ -435,7 +436,7 @@ meta-llama/Llama-4-Scout-17B-16E-Instruct:
   vllm: ">=0.36"
   memory: 6
   miniature:
-    gains: {\.experts\.down_proj: 2}
+    gains: {\.experts\.down_proj: 1.4}
     config:
       architectures: [Llama4ForCausalLM]
       model_type: llama4_text
@@ -482,6 +483,7 @@ mistralai/Mixtral-8x7B-Instruct-v0.1:
   vllm: ">=0.36"
   memory: 6
   miniature:
+    gains: {experts.down_proj: 0.55}  # So a near tie of two experts matters less.
     config:
       architectures: [MixtralForCausalLM]
       model_type: mixtral

@@ -123,10 +123,10 @@ def _in_words(error: ErrorDetails) -> tuple[str, str]:
     return "has the wrong form", hint
 
 
-def validate(model: type[Model], document: YamlDocument) -> Model:
+def validate(model: type[Model], document: YamlDocument, context: object = None) -> Model:
     """The document as `model`, or an error with file, line, key and fix."""
     try:
-        return model.model_validate(document.data)
+        return model.model_validate(document.data, context=context)
     except ValidationError as error:
         first = error.errors(include_url=False)[0]
         path = tuple(part for part in first["loc"] if part != "[key]")

@@ -18,7 +18,7 @@ import extensions
 import stand_ins
 
 from runner.miniatures import as_published, write_small_files
-from runner.miniatures.quantising import quantization_config
+from runner.miniatures.quantising import quantised_names, quantization_config
 from runner.miniatures.seeding import empty_model
 from runner.miniatures.vocabulary import write_tokenizer
 
@@ -80,6 +80,8 @@ def write_without_weights(config, path):
     recipe = config.pop("miniature")
     write_small_files(config, recipe, path)
     if recipe["quantisation"]:
+        import torch
+        from safetensors.torch import save_file
         from transformers.core_model_loading import revert_weight_conversion
 
         model = empty_model(path)
@@ -87,6 +89,12 @@ def write_without_weights(config, path):
         tensors = as_published(saved, config, recipe, model.get_input_embeddings().embedding_dim)
         config["quantization_config"] = quantization_config(tensors, recipe["quantisation"])
         write_small_files(config, recipe, path)
+        # With AWQ and GPTQ, vLLM tells the quantised layers by the data types in this file.
+        packed = quantised_names(tensors, recipe["quantisation"])
+        types = {name: torch.int32 if name in packed else torch.half for name in tensors}
+        save_file(
+            {n: torch.zeros(1, dtype=t) for n, t in types.items()}, path / "model.safetensors"
+        )
 
 
 def model_path(start, folder, scratch):

@@ -26,9 +26,14 @@ def _with_folder_resolved(server: _NamesModel, beside: Path) -> _NamesModel:
     return server.model_copy(update={"model": str(beside / Path(server.model).expanduser())})
 
 
+@cache
+def _shapes() -> Any:
+    return read_yaml(bundled_root() / "smoke_tests/runner/miniatures/shapes.yaml").data
+
+
 def read_scenario(path: Path) -> Scenario:
     """Reads and checks a scenario. A model's folder is taken relative to the file."""
-    scenario = validate(Scenario, read_yaml(path))
+    scenario = validate(Scenario, read_yaml(path), _shapes())
     servers = tuple(_with_folder_resolved(server, path.parent) for server in scenario.servers)
     return scenario.model_copy(update={"servers": servers})
 

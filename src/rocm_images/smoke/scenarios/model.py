@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     ModelWrapValidatorHandler,
+    ValidationInfo,
     model_validator,
 )
 
@@ -22,7 +23,7 @@ from rocm_images.smoke.scenarios.miniatures import (
     usual_traffic,
 )
 from rocm_images.smoke.scenarios.runners import Runner, has_both
-from rocm_images.smoke.scenarios.shapes import with_bundled_shape
+from rocm_images.smoke.scenarios.shapes import with_shape
 from rocm_images.smoke.scenarios.soak import Soak
 from rocm_images.smoke.scenarios.steps import (
     PLATFORMS,
@@ -108,8 +109,8 @@ class Server(StrictModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_shape(cls, data: Any) -> Any:
-        return with_bundled_shape(data)
+    def _with_shape(cls, data: Any, info: ValidationInfo) -> Any:
+        return with_shape(data, shapes=info.context or {})
 
     @property
     def _has_fp8(self) -> bool:

@@ -1,17 +1,10 @@
-"""The bundled shapes of miniatures, which a scenario names by their real model."""
+"""Gives a miniature the bundled shape that its scenario names by the real model."""
 
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 from rocm_images.common.errors import suggest
-from rocm_images.common.files import read_yaml
 from rocm_images.common.validation import invalid
-from rocm_images.plan.project_files import bundled_root
-
-
-@cache
-def _shapes() -> dict[str, Any]:
-    return dict(read_yaml(bundled_root() / "smoke_tests/runner/miniatures/shapes.yaml").data)
 
 
 def merged(base: Any, changes: Any) -> Any:
@@ -20,15 +13,15 @@ def merged(base: Any, changes: Any) -> Any:
     return base | {key: merged(base.get(key), value) for key, value in changes.items()}
 
 
-def with_bundled_shape(server: Any) -> Any:
+def with_shape(server: Any, shapes: Mapping[str, Any]) -> Any:
     """A server as it was written, laid over its miniature's shape unless it has a whole one."""
     miniature = server.get("miniature") if isinstance(server, dict) else None
     if not isinstance(miniature, dict) or not isinstance(miniature.get("of"), str):
         return server
     if isinstance(miniature.get("config"), dict) and "model_type" in miniature["config"]:
         return server
-    if miniature["of"] not in _shapes():
+    if miniature["of"] not in shapes:
         hint = "Give it a 'config' with a 'model_type', or name a bundled shape."
-        hint += f" {suggest(miniature['of'], _shapes())}"
+        hint += f" {suggest(miniature['of'], shapes)}"
         raise invalid("has no shape", hint, "miniature")
-    return merged(_shapes()[miniature["of"]], server)
+    return merged(shapes[miniature["of"]], server)
