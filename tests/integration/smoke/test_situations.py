@@ -55,7 +55,8 @@ def test_no_other_scenario_has_a_situation_and_none_joins_by_the_clock():
         assert not any(step.pause and step.joins for step in steps), name
         has_one = any(s.after_tokens or s.overlap or s.counters or s.hang_up for s in steps)
         # In `pairs`, the choices of one request crowd each other out at any speed.
-        assert has_one == (name in (*WITH_SITUATIONS, "pairs"))
+        # In `kv-offloading`, each step waits for the one before it.
+        assert has_one == (name in (*WITH_SITUATIONS, "pairs", "kv-offloading")), name
 
 
 @pytest.mark.parametrize(("step_seconds", "at_once"), [(0.001, 1), (0.2, 6)])
