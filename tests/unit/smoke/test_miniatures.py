@@ -124,9 +124,11 @@ def test_a_miniature_fits_a_16_gb_card():
     assert all(job.memory <= 12 for job in jobs_of("gfx942", MINIATURES))
 
 
-def test_one_in_awq_has_the_data_type_of_published_checkpoints():
+def test_a_quantised_one_says_so_as_published_checkpoints_do():
     server = MINIATURES["miniature-qwen2"].servers[0]
-    assert json.loads(server.miniature.config_file)["dtype"] == "float16"
+    config = json.loads(server.miniature.config_file)
+    declared = FORMATS[config["miniature"]["quantisation"]].config
+    assert (declared["quant_method"], config["dtype"]) == ("awq", "float16")
     assert server.miniature.report.architecture == "Qwen2ForCausalLM"
 
 
@@ -202,12 +204,19 @@ def test_a_broken_one_is_refused(tmp_path, text, cause):
 def test_only_experts_and_eight_bits_widen_the_margins():
     names = ("miniature-llama", "miniature-qwen3-5")
     jobs = jobs_of("gfx1201", {name: MINIATURES[name] for name in names})
-    margins = {job.setup.label: job.runs[0].margins.token for job in jobs}
-    assert margins["meta-llama/Llama-3.1-8B-Instruct (miniature)"] == 0.8
-    assert margins["Qwen/Qwen3.5-27B (miniature, compressed-int4)"] == 0.8
-    assert margins["Qwen/Qwen3.5-35B-A3B (miniature)"] == 2
-    assert margins["meta-llama/Llama-3.1-8B-Instruct (miniature, fp8)"] == 4
-    assert margins["meta-llama/Llama-3.1-8B-Instruct (miniature, compressed-int8)"] == 4
+    assert {job.setup.label: job.runs[0].margins.token for job in jobs} == {
+        "meta-llama/Llama-3.1-8B-Instruct (miniature)": 0.8,
+        "meta-llama/Llama-3.2-1B-Instruct (miniature)": 0.8,
+        "meta-llama/Llama-3.1-8B-Instruct (miniature, fp8)": 4,
+        "meta-llama/Llama-3.1-8B-Instruct (miniature, quark-fp8)": 4,
+        "meta-llama/Llama-3.1-8B-Instruct (miniature, compressed-int8)": 4,
+        "Qwen/Qwen3.5-27B (miniature)": 0.8,
+        "Qwen/Qwen3.5-27B (miniature, compressed-int4)": 0.8,
+        "Qwen/Qwen3.5-27B (miniature, fp8-block)": 4,
+        "Qwen/Qwen3.5-35B-A3B (miniature)": 2,
+        "Qwen/Qwen3.5-35B-A3B (miniature, gptq)": 2,
+        "Qwen/Qwen3.5-35B-A3B (miniature, fp8-block)": 4,
+    }
 
 
 def test_a_split_chooses_the_kind_of_parallelism():

@@ -27,15 +27,20 @@ def names(jobs):
     return [[run.name for run in job.runs if not run.has_common_forms] for job in jobs]
 
 
+def _is_of_miniatures(name):
+    return all(server.miniature for server in SHIPPED[name].servers)
+
+
 def test_one_card_can_run_all_that_the_matrix_requires_of_it():
     for image in make_plan(PROJECT).images:
         for target, required in image.required.items():
             facts, ranks = PROJECT.matrix.targets.get(target), 1 if image.gfx else 2
-            for name in required:
-                scenario = SHIPPED[name].for_release(image.vllm)
-                assert any(min(server.parallel) <= ranks for server in scenario.servers)
             for name in [*required, *image.capabilities[target]]:
-                scenario = SHIPPED[name].for_release(image.vllm if name in required else "0.36.0")
+                scenario = SHIPPED[name].for_release(image.vllm)
+                if name not in required and image.vllm != "0.36.0" and _is_of_miniatures(name):
+                    scenario = SHIPPED[name]  # An older release lacks some of their servers.
+                least = min(min(server.parallel) for server in scenario.servers)
+                assert (least == 2) if name == "parallel-layouts" else (least <= ranks), name
                 assert not why_not_offered(scenario, target, offers_of(target, facts))
 
 
