@@ -102,10 +102,11 @@ def main() -> int:
             test = ImageTest(workspace, subject, "cpu", Overrides(), progress)
             plan = _whole_gate(test)
             control = test.serve_and_score(plan).served
-            alarms = [alarm for served in control for alarm in _alarms_of(served)]
+            judged = [(each, _alarms_of(each)) for each in control]
+            alarms = [alarm for _, own in judged for alarm in own]
             for alarm in alarms:
                 print_text(f"With no fault, {alarm.name}: {alarm.problems or alarm.untested}")
-            quiet = [each for each in control if not _alarms_of(each)]
+            quiet = [each for each, own in judged if not own]
             _strike(test, plan, quiet, args.fault or ())
     return 1 if alarms else 0
 

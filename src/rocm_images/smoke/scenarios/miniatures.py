@@ -175,7 +175,7 @@ def usual_traffic(miniatures: Iterable[Miniature]) -> list[Config]:
     miniatures = list(miniatures)
     traffic = [
         _step(completion="{letters:20}", parameters=_ANSWER | {"max_tokens": 16}),
-        # Some faults show only when an answer has filled several blocks of the cache.
+        # Some faults show only late in an answer.
         _step(completion="{letters:1-24}", concurrent=5, parameters=_LONG_ANSWER),
         _step(completion="{letters:1-24}", concurrent=17, only="cpu"),
         # Kernels and graphs are chosen by the size of the batch.
