@@ -29,14 +29,13 @@ def _generation_config(folder: Path) -> Json:
 class Reference:
     def __init__(self, folder: str, adapters: dict[str, Path]) -> None:
         """`adapters` gives the folder of each LoRA adapter by the name that requests use."""
-        by_layer = must_upcast_by_layer(Path(folder))
-        os.environ.update(HIP_VISIBLE_DEVICES="", CUDA_VISIBLE_DEVICES="", HF_HUB_OFFLINE="1")
+        os.environ["HF_HUB_OFFLINE"] = "1"
+        self._model, self._vocabulary = self._load(Path(folder))
         import torch
         from transformers import AutoTokenizer
 
         self._torch, self._folder = torch, folder
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
-        self._model = load_model(Path(folder), by_layer=by_layer)
         self._adapters = {name: Adapter(self._model, path) for name, path in adapters.items()}
         config = _generation_config(Path(folder))
         self._defaults = {name: config[name] for name in _MODEL_DEFAULTS if config.get(name)}
@@ -44,6 +43,13 @@ class Reference:
         listed = [self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         self._ends = [token for token in listed if token is not None]
         self._scored: dict[str, Json] = {}
+
+    def _load(self, folder: Path) -> tuple[Any, int]:
+        """The model, and the size of its vocabulary."""
+        by_layer = must_upcast_by_layer(folder)
+        os.environ.update(HIP_VISIBLE_DEVICES="", CUDA_VISIBLE_DEVICES="")
+        model = load_model(folder, by_layer=by_layer)
+        return model, model.get_input_embeddings().num_embeddings
 
     def _bans(self, body: Json) -> Json:
         spellings = [
@@ -93,8 +99,7 @@ class Reference:
         return self._model(given, logits_to_keep=kept, **more, **pixels).logits[0, -kept:]
 
     def _score(self, prompt: list[int], tokens: list[int], body: Json, request: Json) -> Json:
-        vocabulary = self._model.get_input_embeddings().num_embeddings
-        if not all(0 <= token < vocabulary for token in prompt + tokens):
+        if not all(0 <= token < self._vocabulary for token in prompt + tokens):
             return {"impossible": True}
         scores_prompt = body.get("prompt_logprobs") is not None or body.get("echo")
         targets = prompt[1:] + tokens if scores_prompt else tokens

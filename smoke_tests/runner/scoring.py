@@ -4,7 +4,8 @@ import gc
 import os
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from runner import miniatures
@@ -17,7 +18,7 @@ from runner.weights import CannotRunError, UnsuitableModelError
 _SECONDS = 900
 
 
-def _score(model: str, adapter: str | None, answers: list[Json], folder: Path) -> None:
+def _reference(model: str, adapter: str | None, folder: Path) -> Reference:
     announce("loading the reference", _SECONDS)
     if miniatures.is_miniature(Path(model)):
         miniatures.write(Path(model), folder / "miniature", dequantised=True)
@@ -26,7 +27,11 @@ def _score(model: str, adapter: str | None, answers: list[Json], folder: Path) -
     if adapter:
         adapters[adapter] = folder / "adapter"
         write_adapter(Path(model), adapters[adapter])
-    reference = Reference(model, adapters)
+    return Reference(model, adapters)
+
+
+def report_scores(reference: Reference, answers: list[Json]) -> None:
+    """An answer is a `request` and its `choices`."""
     for answer in answers:
         announce("scoring with the reference", _SECONDS)
         request = answer["request"]
@@ -37,20 +42,25 @@ def _score(model: str, adapter: str | None, answers: list[Json], folder: Path) -
         emit("score", id=request["id"], **first, more=more)
 
 
-def score_answers(model: str, adapter: str | None, answers: list[Json]) -> None:
-    """Reports a score for each answer, which is a `request` and its `choices`, or else why not."""
-    # The host reuses scores when only vLLM has changed, so they must not depend on it.
-    sys.modules["vllm"] = None  # type: ignore[assignment]
+@contextmanager
+def report_failure(answers: list[Json]) -> Iterator[None]:
+    """Turns an error into the reason why the answers have no score."""
     missed = {"ids": [answer["request"]["id"] for answer in answers], "unsuitable": False}
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            _score(model, adapter, answers, Path(folder))
+        yield
     except CannotRunError as error:
         missed["unsuitable"] = isinstance(error, UnsuitableModelError)
         emit("no-reference", reason=str(error), broken=False, **missed)
     except Exception as error:  # torch and transformers raise anything
         reason = f"{type(error).__name__}: {error}"[:300]
         emit("no-reference", reason=reason, broken=True, **missed)
+
+
+def score_answers(model: str, adapter: str | None, answers: list[Json]) -> None:
+    # The host reuses scores when only vLLM has changed, so they must not depend on it.
+    sys.modules["vllm"] = None  # type: ignore[assignment]
+    with report_failure(answers), tempfile.TemporaryDirectory() as folder:
+        report_scores(_reference(model, adapter, Path(folder)), answers)
     gc.collect()  # The next model needs this one's memory.
 
 

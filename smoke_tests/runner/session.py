@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
+from subprocess import Popen
 
-from runner import gpus, identity, memory, miniatures
+from runner import gpus, identity, memory, miniatures, plainest
 from runner.adapter import write_adapter
 from runner.client import NETWORK_ERRORS, Client
 from runner.events import announce, emit
@@ -39,6 +40,10 @@ def _for_the_host(answer: Json) -> Json:
     return {**answer, "prompt_length": len(answer.get("prompt_token_ids", ())), "more": more}
 
 
+def _has_tokens(choice: Json) -> bool:
+    return bool(choice.get("token_ids") and choice.get("prompt_token_ids"))
+
+
 class Session:
     def __init__(self, job: Json, folder: Path) -> None:
         self.job, self.folder = job, folder
@@ -48,6 +53,8 @@ class Session:
         self.server: Server | None = None
         self.told_to_stop = self.has_lent = False
         self.guest_bytes: float = _GUEST_BYTES
+        self.questions = {each["id"]: each for each in job["for_the_plainest_path"]}
+        self.to_score: list[Json] = []
 
     def wait(self, done: Callable[[], bool], seconds: float, late: str, every: float) -> None:
         deadline = time.monotonic() + seconds
@@ -86,19 +93,34 @@ class Session:
             self.job["serve"].append(f"{_SHARE}={share:.3f}")
         return True
 
-    def write_miniature(self, seconds: float) -> None:
+    def await_helper(self, helper: Popen[bytes], what: str) -> None:
+        try:
+            late = f"hang: {what} took too long"
+            self.wait(lambda: helper.poll() is not None, self.job["start_seconds"], late, 0.05)
+        finally:
+            helper.kill()
+        if helper.returncode:
+            raise ServerLostError(f"{what} failed")
+
+    def write_miniature(self) -> None:
         """In a process that gives its memory back, and like the reference has no vLLM."""
         lent, folder = Path(self.job["weights"]), self.folder / "miniature"
         forks = Forks(wanted=self.job["start"] != "only", imports=REFERENCE_IMPORTS)
-        writer = forks.start(miniatures.write, lent, folder)
-        late = "hang: the miniature is unwritten"
-        try:
-            self.wait(lambda: writer.poll() is not None, seconds, late, 0.05)
-        finally:
-            writer.kill()
-        if writer.returncode:
-            raise ServerLostError("the miniature could not be written")
+        self.await_helper(forks.start(miniatures.write, lent, folder), "writing the miniature")
         self.job["weights"] = str(folder)
+        if (folder / "gains.json").exists():
+            self.job["serve"] += plainest.SEEDED
+
+    def score_on_the_plainest_path(self) -> None:
+        """This reference needs the card, so it follows the server here."""
+        announce("starting the plainest path", self.job["start_seconds"])
+        plainest.leave_rocm_settings_out()
+        arguments = (self.job["weights"], self.job["serve"], self.to_score)
+        try:
+            helper = self.forks.start(plainest.score_answers, *arguments)
+            self.await_helper(helper, "the plainest path")
+        except ServerLostError as lost:
+            emit("no-reference", reason=str(lost), broken=True)
 
     def launch(self, forks: Forks) -> None:
         seconds, arguments = self.job["start_seconds"], [self.job["weights"], *self.job["serve"]]
@@ -122,11 +144,10 @@ class Session:
             self.forks.give_up()
 
     def start(self) -> None:
-        seconds = self.job["start_seconds"]
-        announce("starting the server", seconds)
+        announce("starting the server", self.job["start_seconds"])
         emit("weights", mark=identity.weights_mark(Path(self.job["weights"])))
         if self.job["miniature"]:
-            self.write_miniature(seconds)
+            self.write_miniature()
         if self.job["adapter"]:
             folder = self.folder / "adapter"
             write_adapter(Path(self.job["weights"]), folder)
@@ -162,6 +183,9 @@ class Session:
         def report(request: Json, answer: Json) -> None:
             errors.append("error" in answer)
             emit("answer", id=request["id"], **_for_the_host(answer))
+            choices = [answer, *answer.get("more", ())]
+            if request["id"] in self.questions and all(map(_has_tokens, choices)):
+                self.to_score.append({"request": self.questions[request["id"]], "choices": choices})
 
         wave = Wave(requests, self.client, self.job)
         wave.start(report)
@@ -274,3 +298,6 @@ class Session:
         finally:
             if self.server:
                 self.server.stop()
+        if self.to_score:
+            self.server = None
+            self.score_on_the_plainest_path()

@@ -138,3 +138,36 @@ def test_a_letter_is_one_token(found):
 
 def test_a_long_prompt_is_scored_in_chunks_as_it_would_be_whole(found):
     assert found["chunks"] < 1e-3
+
+
+# The second server stands in for a faulty path: it alone sends each token to too few experts.
+NOT_IN_TRANSFORMERS = """
+format: 1
+servers:
+  - &healthy
+    miniature:
+      of: stepfun-ai/step3
+      in_transformers: false
+      config: {architectures: [Step3TextForCausalLM], model_type: step3_text, num_hidden_layers: 2,
+               moe_layers_enum: "1", moe_num_experts: 8, hidden_size: 256, intermediate_size: 384,
+               moe_intermediate_size: 384, share_expert_dim: 384, num_attention_heads: 4,
+               share_q_dim: 256}
+  - {<<: *healthy, common_forms: false, arguments: {hf-overrides: {moe_top_k: 2}}}
+traffic:
+  - {completion: "{letters:1-24}", concurrent: 5, parameters: {max_tokens: 8, ignore_eos: true},
+     expect: {noise: true}}
+"""
+
+
+def test_the_plainest_path_passes_a_healthy_server_and_stops_a_wrong_one(
+    cli, site_variables, tmp_path
+):
+    (scenario := tmp_path / "step3.yaml").write_text(NOT_IN_TRANSFORMERS)
+    image = f"{site_variables['ROCM_IMAGES_REGISTRY']}:v0.36.0-cpu"
+    ran = cli("smoke", image, "--scenario", str(scenario), "--json")
+    (result,) = ran.json["scenarios"]
+    servers = result["details"]["servers"]
+    assert (ran.code, [each["status"] for each in servers]) == (1, ["passed", "passed", "failed"])
+    assert all(each["reference"]["answers"] for each in servers)
+    assert all("the reference" in problem for problem in result["problems"])
+    assert "on its plainest path" in result["notes"][0]

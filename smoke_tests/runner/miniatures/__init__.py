@@ -59,6 +59,10 @@ def write(lent: Path, folder: Path, *, dequantised: bool = False) -> None:
 
     config = json.loads((lent / "config.json").read_bytes())
     recipe = config.pop("miniature")
+    if not recipe["in_transformers"]:  # hook/smoke_seeded.py makes the weights inside vLLM.
+        write_small_files(config, recipe, folder)
+        (folder / "gains.json").write_text(json.dumps(recipe["gains"]))
+        return
     # transformers saves its own dialect of config.json, and vLLM is to read the published one.
     draft = folder / "draft"
     write_small_files(config, recipe, draft)

@@ -30,6 +30,7 @@ _MEANS_AND_SPREADS = {
 }
 _BIAS_SPREAD, _NORM_SPREAD = 0.1, 0.2
 _LARGE = 2**16
+_LAST_NORM_IN_VLLM = r"(model\.norm|final_layernorm|norm_f)\.weight$"
 
 
 def _first_match(table: Mapping[str, Any], name: str, otherwise: Any) -> Any:
@@ -61,6 +62,20 @@ def _seed(model: Any, name: str, tensor: Any, gain: float, *, is_last_norm: bool
         fill(tensor, name, gain * _NORM_SPREAD, gain - _adds_one(model, name, tensor))
 
 
+def _gain(name: str, gains: Mapping[str, float]) -> float:
+    return float(_first_match(gains, name, _first_match(_GAINS, name, 1)))
+
+
+def seed_vllm_model(model: Any, gains: Mapping[str, float]) -> None:
+    """`gains` are by patterns of vLLM's own names, which it gives to fused weights too."""
+    for name, weight in model.named_parameters():
+        if weight.is_floating_point():
+            is_last_norm = bool(re.search(_LAST_NORM_IN_VLLM, name))
+            _seed(model, name, weight.data, _gain(name, gains), is_last_norm=is_last_norm)
+        else:
+            weight.data.zero_()
+
+
 def empty_model(folder: Path) -> Any:
     """The model of the folder's config.json, whose weights have only their shapes."""
     import torch
@@ -88,8 +103,8 @@ def seeded_model(folder: Path, gains: Mapping[str, float], special_tokens: int) 
     last_norms = [m.weight for m in decoder.children() if "Norm" in type(m).__name__]
     for name, tensor in model.state_dict(keep_vars=True).items():
         if tensor.is_floating_point():
-            gain = _first_match(gains, name, _first_match(_GAINS, name, 1))
-            _seed(model, name, tensor, gain, is_last_norm=any(tensor is n for n in last_norms))
+            is_last_norm = any(tensor is norm for norm in last_norms)
+            _seed(model, name, tensor, _gain(name, gains), is_last_norm=is_last_norm)
     # An answer that held a picture's token could not be scored.
     model.get_output_embeddings().weight[FIRST_SPECIAL : FIRST_SPECIAL + special_tokens] /= 8
     return model

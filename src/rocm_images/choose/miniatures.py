@@ -9,6 +9,7 @@ from rocm_images.evidence.records import Outcome, ScenarioResult, ServerReport, 
 UNSUPPORTED = "unsupported"
 UNQUANTISED = "16-bit"
 _PREFIX = "miniature-"
+_AGAINST_ITSELF = " against the image's plainest path"
 _BEST_FIRST = (Outcome.PASSED, UNSUPPORTED, Outcome.NOT_TESTED, Outcome.FAILED)
 
 
@@ -19,6 +20,12 @@ class MiniatureResult:
     architecture: str
     quantisation: str
     status: str
+    plainest_path: bool = False
+    """It was compared with the image's own vLLM, which shows fewer faults than transformers."""
+
+    @property
+    def kind(self) -> str:
+        return self.quantisation + (_AGAINST_ITSELF if self.plainest_path else "")
 
 
 def is_of_miniatures(result: ScenarioResult) -> bool:
@@ -46,8 +53,8 @@ def miniature_results(record: SmokeRecord) -> list[MiniatureResult]:
         served = (server.miniature for server in servers)
         for each in dict.fromkeys(each for each in served if each and not each.narrow):
             status = status_of([server for server in servers if server.miniature == each])
-            precision = each.quantisation or UNQUANTISED
-            found.append(MiniatureResult(family, each.of, each.architecture, precision, status))
+            shape = (each.of, each.architecture, each.quantisation or UNQUANTISED)
+            found.append(MiniatureResult(family, *shape, status, each.plainest_path))
         if not servers and is_of_miniatures(result):
             found.append(MiniatureResult(family, "", "", UNQUANTISED, result.label))
     return found
@@ -59,8 +66,8 @@ def by_status(results: Iterable[MiniatureResult]) -> dict[str, list[str]]:
     for status in _BEST_FIRST:
         names = []
         for family, same in groupby((e for e in results if e.status == status), lambda e: e.family):
-            kinds = list(dict.fromkeys(each.quantisation for each in same))
-            is_plain = all(e.quantisation == UNQUANTISED for e in results if e.family == family)
+            kinds = list(dict.fromkeys(each.kind for each in same))
+            is_plain = all(e.kind == UNQUANTISED for e in results if e.family == family)
             names.append(family if is_plain else f"{family} ({', '.join(kinds)})")
         if names:
             listed[str(status)] = names
@@ -75,7 +82,7 @@ def closest(
     own = [each for each in family if each.quantisation == quantisation]
     if own:
         worst = max(own, key=lambda each: _BEST_FIRST.index(each.status))
-        return worst.status, f"{worst.status} as a miniature of {worst.of} in {quantisation}"
+        return worst.status, f"{worst.status} as a miniature of {worst.of} in {worst.kind}"
     said = ["no miniature of this architecture was tried"]
     if family:
         others = ", ".join(dict.fromkeys(f"{e.status} in {e.quantisation}" for e in family))

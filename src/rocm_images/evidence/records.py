@@ -153,6 +153,8 @@ class ServedMiniature(Entry):
     """`fp8`, `fp8-block`, `awq`, `gptq` or `mxfp4`."""
     narrow: bool = False
     """Its widths are not the real ones."""
+    plainest_path: bool = False
+    """transformers lacks it, so it was compared with the same image's plainest path."""
 
 
 REFUSED, TOO_LARGE = "refused", "too-large"

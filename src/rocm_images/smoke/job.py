@@ -69,6 +69,11 @@ class ServerSetup:
         """Whether it computes with fewer bits than the reference."""
         return self.arguments.get("dtype") not in ("float32", "float")
 
+    @property
+    def is_its_own_reference(self) -> bool:
+        """Whether the image's plainest path scores its answers, as part of the job."""
+        return self.miniature is not None and not self.miniature.in_transformers
+
     def flags(self) -> list[str]:
         arguments = dict(self.arguments)
         if self.parallel > 1:

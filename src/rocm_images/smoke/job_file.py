@@ -46,6 +46,16 @@ def request_entry(request: SmokeRequest) -> Content:
     return {name: getattr(request, name) for name in fields}
 
 
+def question_entry(run: Run, request: SmokeRequest, rounded_passes: int = 0) -> Content:
+    """A request as the reference gets it."""
+    return {
+        **request_entry(request),
+        "exact_prompt": request.expect.exact_prompt,
+        "margin": run.margins.token,
+        "rounded_passes": rounded_passes,
+    }
+
+
 def _run_entry(run: Run) -> Content:
     waves = [
         {
@@ -72,6 +82,8 @@ def _run_entry(run: Run) -> Content:
 def job_content(job: Job) -> Content:
     """The part that is the same wherever the job runs."""
     flags = [f"--served-model-name={SERVED_NAME}", *job.setup.flags()]
+    runs = job.runs if job.setup.is_its_own_reference else ()
+    questions = [question_entry(run, r) for run in runs for r in run.requests if r.is_scored]
     return {
         "serve": None if job.platform == ENDPOINT else flags,
         "environment": {**(PATIENCE if job.platform == "gpu" else {}), **job.setup.environment},
@@ -81,6 +93,7 @@ def job_content(job: Job) -> Content:
         "memory": job.memory,
         "adapter": job.setup.adapter,
         "miniature": job.setup.miniature and sha256_hex(job.setup.miniature.config_file),
+        "for_the_plainest_path": questions,
         "functions": sorted({name for run in job.runs for name in run.reaches}),
     }
 

@@ -6,10 +6,12 @@ from typing import get_args
 
 import pytest
 
+from rocm_images.choose.miniatures import by_status, closest, miniature_results
 from rocm_images.common.errors import InputError
+from rocm_images.evidence.records import ScenarioResult, ServerReport
 from rocm_images.plan.planner import make_plan
 from rocm_images.smoke.job import Overrides
-from rocm_images.smoke.job_file import mark_of_test
+from rocm_images.smoke.job_file import job_content, mark_of_test
 from rocm_images.smoke.plan import plan_test
 from rocm_images.smoke.scenarios.files import load_scenarios, read_scenario
 from rocm_images.smoke.scenarios.miniatures import Quantisation
@@ -26,6 +28,7 @@ servers:
       of: ours/model
       config: {architectures: [MistralForCausalLM], model_type: mistral, sliding_window: 64}
 """
+UNKNOWN = SMALL + "      in_transformers: false\n"
 
 
 def scenario_of(tmp_path, text):
@@ -194,11 +197,35 @@ def test_a_model_from_the_command_line_replaces_it(tmp_path):
         (SMALL.replace("architectures", "names"), "architectures"),
         (SMALL.replace("sliding_window", "quantization_config"), "is set by the test"),
         (SMALL.replace("sliding_window", "text_config"), "is not a mapping"),
+        (UNKNOWN + "      quantisation: awq\n", "'quantisation' needs a checkpoint"),
+        (UNKNOWN + "      picture: <image>\n", "'picture' needs a checkpoint"),
+        (UNKNOWN + "    adapter: ours\n", "'adapter' needs a checkpoint"),
+        (UNKNOWN + "    parallel: 2\n", "'parallel' needs a checkpoint"),
     ],
 )
 def test_a_broken_one_is_refused(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         scenario_of(tmp_path, text)
+
+
+def test_only_what_transformers_lacks_is_scored_within_its_job(tmp_path):
+    known, unknown = (
+        jobs_of("gfx1100", {"ours": scenario_of(tmp_path, t)})[0] for t in (SMALL, UNKNOWN)
+    )
+    assert job_content(known)["for_the_plainest_path"] == []
+    asked = [each["id"] for each in job_content(unknown)["for_the_plainest_path"]]
+    assert asked == [each.id for run in unknown.runs for each in run.requests if each.is_scored]
+    assert len(asked) > 100
+
+
+def test_a_pass_against_the_plainest_path_says_so(tmp_path):
+    miniature = scenario_of(tmp_path, UNKNOWN).servers[0].miniature.report
+    server = ServerReport(miniature=miniature, status="passed").stored()
+    result = ScenarioResult(name="miniature-ours", status="passed", details={"servers": [server]})
+    results = miniature_results(SimpleNamespace(results={result.name: result}))
+    how = "16-bit against the image's plainest path"
+    assert by_status(results) == {"passed": [f"ours ({how})"]}
+    assert closest(results, ["MistralForCausalLM"], "16-bit")[1].endswith(how)
 
 
 def test_only_experts_and_eight_bits_widen_the_margins():

@@ -159,6 +159,8 @@ def _account_for_reference(
     unscored = [answer for request, answer in good if request.id not in seen.scores]
     if not any(request.is_scored for request in run.requests):
         return
+    if result.job.setup.is_its_own_reference:
+        result.notes.append("the reference was this image's own vLLM, on its plainest path")
     if not run.server.reference:
         result.notes.append("the reference did not run: the scenario turns it off")
     elif unscored:

@@ -99,6 +99,8 @@ class Miniature(StrictModel):
     narrow: bool = False
     """Its widths are cut too. It is then cheap, and says nothing of the real model."""
     quantisation: Quantisation | None = None
+    in_transformers: bool = True
+    """Without it, vLLM makes the weights, and the image's plainest path is the reference."""
     gains: dict[Pattern, Annotated[float, Field(gt=0, le=1000)]] = Field(default_factory=dict)
     """How much the weights whose names match a pattern amplify, where the usual does not suit."""
     renames: dict[Pattern, Annotated[str, Field(pattern=r"^[\w.]*$")]] = Field(default_factory=dict)
@@ -138,6 +140,7 @@ class Miniature(StrictModel):
             architecture=self.architecture,
             quantisation=quantisation,
             narrow=self.narrow,
+            plainest_path=not self.in_transformers,
         )
 
     @property

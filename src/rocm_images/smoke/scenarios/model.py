@@ -146,6 +146,16 @@ class Server(StrictModel):
             raise invalid("has both a model and a miniature", "Remove one of them.")
         if self.miniature and not self.reference:
             raise invalid("only the reference can judge a miniature", "Remove it.", "reference")
+        if self.miniature and not self.miniature.in_transformers:
+            needs_a_checkpoint = {
+                "quantisation": self.miniature.quantisation,
+                "picture": self.miniature.picture,
+                "adapter": self.adapter,
+                "parallel": self.parallel != (1,),
+            }
+            for key in (key for key, is_set in needs_a_checkpoint.items() if is_set):
+                problem = f"'{key}' needs a checkpoint, which only transformers can write"
+                raise invalid(problem, "Remove it, or 'in_transformers: false'.", "miniature")
         return self
 
 

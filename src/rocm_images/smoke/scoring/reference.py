@@ -9,7 +9,7 @@ from typing import Any
 from rocm_images.common.progress import Progress
 from rocm_images.smoke.follow import follow
 from rocm_images.smoke.job import Job, Run, ServerSetup, SmokePlan
-from rocm_images.smoke.job_file import ModelFolder, request_entry
+from rocm_images.smoke.job_file import ModelFolder, question_entry
 from rocm_images.smoke.judge.results import open_questions
 from rocm_images.smoke.model_cache import weights_mark
 from rocm_images.smoke.observed import Answers, Observed, Score, Served
@@ -55,12 +55,7 @@ def _due_answers(run: Run, seen: Observed, passes: Mapping[int, int]) -> Iterato
         answer = seen.answers.get(request.id)
         if not answer or request.id not in passes:
             continue
-        asked = {
-            **request_entry(request),
-            "exact_prompt": request.expect.exact_prompt,
-            "margin": run.margins.token,
-            "rounded_passes": passes[request.id],
-        }
+        asked = question_entry(run, request, passes[request.id])
         choices = [c.model_dump(include={"token_ids", "prompt_token_ids"}) for c in answer.choices]
         if all(all(choice.values()) for choice in choices):
             yield _Due(seen, {"request": asked, "choices": choices})
@@ -80,7 +75,8 @@ def _with_weights(answers: Answers, reference: Reference) -> Iterator[tuple[Serv
     """The jobs that have answers to score, with the very weights that were served."""
     for job, seen in answers.served:
         has_ended = seen.answers and (seen.done or seen.stopped_early)
-        if not has_ended or not any(run.server.reference for run in job.runs):
+        is_wanted = any(run.server.reference for run in job.runs)
+        if not has_ended or not is_wanted or job.setup.is_its_own_reference:
             continue
         found = reference.weights(job.setup)
         if isinstance(found, Path) and seen.weights not in ("", weights_mark(found)):
