@@ -79,8 +79,11 @@ class Reference:
         from transformers import AutoProcessor
         from transformers.image_utils import load_image
 
-        prepare = AutoProcessor.from_pretrained(self._folder).image_processor
-        options = body.get("mm_processor_kwargs", {})
+        processor = AutoProcessor.from_pretrained(self._folder)
+        prepare, options = processor.image_processor, dict(body.get("mm_processor_kwargs", {}))
+        # Pixtral's processor has its pictures resized to whole groups of patches.
+        if merged := getattr(processor, "spatial_merge_size", None):
+            options["patch_size"] = processor.patch_size * merged
         pixels = dict(prepare([[load_image(url) for url in urls]], return_tensors="pt", **options))
         pixels.pop("num_crops", None)  # Only the prompt's text depends on it.
         # Some models place or mask a picture's tokens differently, and must be told which they are.

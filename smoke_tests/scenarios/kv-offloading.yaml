@@ -5,7 +5,6 @@ any_model: false
 servers:
   - &server
     only: gpu
-    vllm: ">=0.36"
     miniature: {of: Qwen/Qwen3-8B, narrow: true}
     arguments: &small {kv-offloading-size: 0.25, max-model-len: 2048, num-gpu-blocks-override: 160}
   - <<: *server

@@ -8,7 +8,7 @@ servers:
     environment: {VLLM_ROCM_USE_AITER: 1}
   - {<<: *server, parallel: 8, arguments: {kv-cache-dtype: fp8}}
   - only: cpu
-    vllm: ">=0.36"
+    vllm: ">=0.30"  # Earlier CPU back ends refuse latent attention.
     parallel: 2
     miniature: {of: deepseek-ai/DeepSeek-V3, narrow: true, config: {num_attention_heads: 16, num_key_value_heads: 16}}
     environment: {OMP_NUM_THREADS: 1}

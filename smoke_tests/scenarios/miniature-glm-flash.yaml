@@ -3,5 +3,5 @@ description: GLM-4.7-Flash, which has latent attention with 20 heads, and a shar
 
 servers:
   - {only: gpu, miniature: {of: zai-org/GLM-4.7-Flash}}
-  - {only: gpu, vllm: ">=0.36", parallel: 2, miniature: {of: zai-org/GLM-4.7-Flash}}  # A rank then has only ten heads.
+  - {only: gpu, parallel: 2, miniature: {of: zai-org/GLM-4.7-Flash}}  # A rank then has only ten heads.
   - {only: cpu, vllm: ">=0.30", miniature: {of: zai-org/GLM-4.7-Flash}}  # Earlier CPU back ends refuse it.

@@ -3,7 +3,8 @@ description: gpt-oss, which has attention sinks, a short sliding window and expe
 
 servers:
   - {only: gpu, miniature: &mxfp4 {of: openai/gpt-oss-20b, quantisation: mxfp4}}
-  - {only: cpu, vllm: ">=0.36", miniature: {of: openai/gpt-oss-20b, narrow: true}}
+  - &cpu {only: cpu, vllm: ">=0.35", miniature: {of: openai/gpt-oss-20b, narrow: true}}
+  - {<<: *cpu, vllm: ">=0.23,<0.35", arguments: {dtype: bfloat16}}  # Their sinks have no other data type.
   - needs: aiter
     miniature: *mxfp4
     arguments: {attention-backend: ROCM_AITER_UNIFIED_ATTN}  # as in vLLM's recipe

@@ -5,8 +5,8 @@ servers:
   - only: gpu
     miniature: &fp8 {of: MiniMaxAI/MiniMax-M2, quantisation: fp8-block}
     margins: &margins {token: 4, mean: 0.35}  # A fault of its attention is too near the usual ones.
-  - {only: gpu, vllm: ">=0.36", miniature: {of: MiniMaxAI/MiniMax-M2, quantisation: compressed-int4}}
-  - {only: cpu, vllm: ">=0.36", miniature: {of: MiniMaxAI/MiniMax-M2, narrow: true}}
+  - {only: gpu, miniature: {of: MiniMaxAI/MiniMax-M2, quantisation: compressed-int4}}
+  - {only: cpu, miniature: {of: MiniMaxAI/MiniMax-M2, narrow: true}}
   - needs: aiter
     miniature: *fp8
     margins: *margins

@@ -3,10 +3,9 @@ description: Qwen3.5, which mixes linear with gated attention, and has vision, e
 
 servers:
   - miniature: &35b {of: Qwen/Qwen3.5-35B-A3B}
-  - {only: gpu, vllm: ">=0.36", miniature: {<<: *35b, quantisation: gptq}}
+  - {only: gpu, miniature: {<<: *35b, quantisation: gptq}}
   - &drafting
     only: gpu
-    vllm: ">=0.36"
     miniature: {of: Qwen/Qwen3.5-27B, config: &head {text_config: {mtp_num_hidden_layers: 1}}}
     arguments: {speculative-config: {method: mtp, num_speculative_tokens: 2}, max-num-seqs: 40}
   - <<: *drafting

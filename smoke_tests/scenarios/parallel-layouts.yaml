@@ -3,7 +3,6 @@ description: A mixture of experts that is split by layers, by requests, or with 
 
 servers:
   - &server
-    vllm: ">=0.36"
     parallel: 2
     split: pipeline
     miniature: {of: Qwen/Qwen3-30B-A3B, narrow: true}

@@ -17,11 +17,11 @@ pytestmark = pytest.mark.older
 
 IMAGES = {name: i for name, i in ProjectDir(CHECKOUT).images().items() if not i.gfx}
 CPU = "v0.23.0-cpu"
-EVERYWHERE = ["gemma4", "llama", "qwen3-5", "qwen3-moe", "qwen3-vl"]
-ON_OLDER_ONES = {
-    "0.23.0": EVERYWHERE,
-    "0.30.0": [*EVERYWHERE, "glm-flash", "lfm2"],
-    "0.35.0": [*EVERYWHERE, "glm-flash", "lfm2"],
+# The families that a release's CPU back end cannot serve. Each scenario says why.
+BEYOND = {
+    "0.23.0": ["deepseek-v3", "glm-flash", "granite4", "kimi-k2", "lfm2", "nemotron-h"],
+    "0.30.0": ["nemotron-h"],
+    "0.35.0": ["nemotron-h"],
 }
 
 
@@ -63,10 +63,7 @@ def before_and_after(engine, published, source):
 def test_each_release_has_every_capability_that_its_back_end_can_run(workspace, name):
     record = results_that_count(workspace, IMAGES[name].tag)
     found = {result.name: (result.status, result.problems) for result in record.capabilities}
-    lacking = set()
-    if families := ON_OLDER_ONES.get(IMAGES[name].vllm):
-        lacking = {each for each in found if each.startswith(("miniature-", "kv-", "parallel-"))}
-        lacking -= {f"miniature-{family}" for family in families}
+    lacking = {f"miniature-{family}" for family in BEYOND.get(IMAGES[name].vllm, ())}
     assert {r.name for r in record.capabilities if r.details.get("unsupported")} == lacking
     runnable = {*workspace.project.matrix.capabilities} - lacking
     assert {each: found[each] for each in runnable} == dict.fromkeys(runnable, ("passed", ()))

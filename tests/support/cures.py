@@ -355,6 +355,17 @@ def scheduled_beside_another(has_state):
 def outcome():
     return [scheduled_beside_another(has_state) for has_state in (True, False)]
 """
+PICTURE_GRID = """
+from transformers import Mistral3Config, PixtralImageProcessor
+from vllm.model_executor.models.mistral3 import Mistral3HFEncoderInfo
+from PIL import Image
+
+made = PixtralImageProcessor()(Image.new("RGB", (128, 96)), patch_size=28).image_sizes[0]
+info = Mistral3HFEncoderInfo(Mistral3Config(), 1540)
+columns, rows = info.get_patch_grid_size(image_width=128, image_height=96)
+print(columns * rows, "places for", int(made[0] * made[1]) // 28**2, "tokens")
+"""
+
 CASES = {
     "0025": (NO_CONTEXT, "RuntimeError", "1"),
     "0026": (PAST_THE_DEADLINE, "[]", "['timed out']"),
@@ -376,11 +387,13 @@ CASES = {
     "0066": (WINDOW, "[63, 0]", "[64, 0]"),
     "0067": (TEXT_LAYERS, "backward", "both ways"),
     "0071": (PADDED_PROMPT, "[3, 3]", "[1, 3]"),
+    "0077": (PICTURE_GRID, "15 places for 20 tokens", "20 places for 20 tokens"),
 }
 RELEASES = dict.fromkeys(CASES, ("0.23.0",)) | {
     "0055": ("0.35.0", "0.36.0"),
     "0056": ("0.23.0", "0.30.0"),
     "0058": ("0.23.0", "0.30.0"),
     "0066": ("0.23.0", "0.30.0"),
-    "0071": ("0.36.0",),
+    "0071": ("0.30.0", "0.35.0", "0.36.0"),
+    "0077": ("0.30.0",),
 }

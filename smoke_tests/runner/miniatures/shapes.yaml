@@ -211,7 +211,10 @@ google/gemma-4-26B-A4B-it:
 openai/gpt-oss-20b:
   vllm: ">=0.23"
   memory: 5
+  # 0.23 looks for the end of the model's reasoning, and would heed no grammar before it.
+  arguments: {structured-outputs-config: {enable_in_reasoning: true}}
   miniature:
+    special_tokens: {end_of_message: <|end|>}
     chats: false  # vLLM writes its chats with the real tokenizer, whatever the model has.
     gains: {q_proj: 1.1}  # YaRN sharpens its attention.
     config:
@@ -433,7 +436,7 @@ meta-llama/Llama-3.2-1B-Instruct:
         {rope_type: llama3, factor: 32.0, low_freq_factor: 1.0, high_freq_factor: 4.0, original_max_position_embeddings: 8192}
 
 meta-llama/Llama-4-Scout-17B-16E-Instruct:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 6
   miniature:
     gains: {\.experts\.down_proj: 1.4}
@@ -456,7 +459,7 @@ meta-llama/Llama-4-Scout-17B-16E-Instruct:
       rope_theta: 500000.0
 
 mistralai/Mistral-Small-3.2-24B-Instruct-2506:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 6
   arguments: {limit-mm-per-prompt: {image: 2}, skip-mm-profiling: true, chat-template-content-format: openai}
   miniature:
@@ -464,7 +467,7 @@ mistralai/Mistral-Small-3.2-24B-Instruct-2506:
     picture: "[IMG]"
     processor:
       {processor_class: PixtralProcessor, image_processor_type: PixtralImageProcessor, patch_size: 14,
-       spatial_merge_size: 2, size: {longest_edge: 112}, image_mean: [0.5, 0.5, 0.5], image_std: [0.5, 0.5, 0.5]}
+       spatial_merge_size: 2, size: {longest_edge: 1540}, image_mean: [0.5, 0.5, 0.5], image_std: [0.5, 0.5, 0.5]}
     config:
       architectures: [Mistral3ForConditionalGeneration]
       model_type: mistral3
@@ -480,7 +483,7 @@ mistralai/Mistral-Small-3.2-24B-Instruct-2506:
          num_attention_heads: 16, head_dim: 64, hidden_act: silu, image_size: 1540, patch_size: 14}
 
 mistralai/Mixtral-8x7B-Instruct-v0.1:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 6
   miniature:
     gains: {experts.down_proj: 0.55}  # So a near tie of two experts matters less.
@@ -499,7 +502,7 @@ mistralai/Mixtral-8x7B-Instruct-v0.1:
       rope_theta: 1000000.0
 
 microsoft/Phi-4-mini-instruct:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 5
   miniature:
     config:
@@ -515,7 +518,7 @@ microsoft/Phi-4-mini-instruct:
       max_position_embeddings: 131072
 
 Qwen/Qwen2.5-VL-7B-Instruct:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 5
   arguments: *qwen-arguments
   miniature:
@@ -537,7 +540,7 @@ Qwen/Qwen2.5-VL-7B-Instruct:
          out_hidden_size: 3584, window_size: 112}
 
 Qwen/Qwen3-VL-30B-A3B-Instruct:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 5
   arguments: *qwen-arguments
   miniature:
@@ -558,7 +561,7 @@ Qwen/Qwen3-VL-30B-A3B-Instruct:
          out_hidden_size: 2048}
 
 Qwen/Qwen3.5-27B:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 6
   arguments: {<<: *qwen-arguments, dtype: bfloat16}
   miniature:
@@ -581,7 +584,7 @@ Qwen/Qwen3.5-27B:
          out_hidden_size: 5120, deepstack_visual_indexes: []}
 
 Qwen/Qwen3-Next-80B-A3B-Instruct:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 5
   arguments: {dtype: bfloat16}
   miniature:
@@ -600,7 +603,7 @@ Qwen/Qwen3-Next-80B-A3B-Instruct:
       rope_parameters: {rope_type: default, rope_theta: 10000000.0, partial_rotary_factor: 0.25}
 
 zai-org/GLM-4.5-Air:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 5
   miniature:
     gains: {q_proj: 1.7, \.gate\.weight: 1, e_score: 3, \.experts\.down_proj: 4}
@@ -628,7 +631,7 @@ zai-org/GLM-4.5-Air:
       rope_theta: 1000000.0
 
 moonshotai/Kimi-K2.5:
-  vllm: ">=0.36"
+  vllm: ">=0.30"  # The transformers of earlier ones lacks it.
   memory: 10
   arguments: {language-model-only: true}
   miniature:
@@ -655,7 +658,7 @@ moonshotai/Kimi-K2.5:
       vision_config: {num_hidden_layers: 1}
 
 ibm-granite/granite-4.0-h-tiny:
-  vllm: ">=0.36"
+  vllm: ">=0.23"
   memory: 5
   miniature:
     config:

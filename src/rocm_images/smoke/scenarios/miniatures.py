@@ -151,6 +151,7 @@ class Miniature(StrictModel):
         config: Config = (_narrowed(self.config) if self.narrow else self.config) | shared
         if text := config.get("text_config"):
             config["text_config"] = text | shared
+            del config["vocab_size"]  # Some classes only read it from the text's.
             if self.narrow and "out_hidden_size" in config.get("vision_config", ()):
                 config["vision_config"] |= {"out_hidden_size": text.get("hidden_size")}
         config["miniature"] = self.model_dump(exclude={"of", "config"})
