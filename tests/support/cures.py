@@ -356,14 +356,14 @@ def outcome():
     return [scheduled_beside_another(has_state) for has_state in (True, False)]
 """
 PICTURE_GRID = """
+from PIL import Image
 from transformers import Mistral3Config, PixtralImageProcessor
 from vllm.model_executor.models.mistral3 import Mistral3HFEncoderInfo
-from PIL import Image
-
-made = PixtralImageProcessor()(Image.new("RGB", (128, 96)), patch_size=28).image_sizes[0]
-info = Mistral3HFEncoderInfo(Mistral3Config(), 1540)
-columns, rows = info.get_patch_grid_size(image_width=128, image_height=96)
-print(columns * rows, "places for", int(made[0] * made[1]) // 28**2, "tokens")
+def outcome():
+    made = PixtralImageProcessor()(Image.new("RGB", (128, 96)), patch_size=28).image_sizes[0]
+    info = Mistral3HFEncoderInfo(Mistral3Config(), 1540)
+    columns, rows = info.get_patch_grid_size(image_width=128, image_height=96)
+    return f"{columns * rows} places for {int(made[0] * made[1]) // 28**2} tokens"
 """
 
 CASES = {
