@@ -82,7 +82,9 @@ def test_the_runner_needs_only_python_3_10_and_its_library():
     allowed |= {"numpy", "tokenizers", "PIL"}  # vLLM needs all three.
     allowed |= {path.stem for path in RUNNER.glob("hook/*.py")}
     for path in RUNNER.rglob("*.py"):
+        # Only a miniature that transformers lacks is seeded and scored by vLLM itself.
+        engine = {"vllm"} if path.stem in ("plainest", "smoke_seeded") else set()
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 10))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 name = getattr(node, "module", None) or node.names[0].name
-                assert name.partition(".")[0] in allowed, path
+                assert name.partition(".")[0] in allowed | engine, path
