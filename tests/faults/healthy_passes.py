@@ -34,14 +34,14 @@ def _print(results: Sequence[RunResult]) -> None:
 
 def main() -> int:
     parser = parser_for(__doc__)
-    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="for every server")
     parser.add_argument("--scenario", action="append", default=[], help="only this; repeatable")
     parser.add_argument("--passes", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=1, help="the gate itself uses 0")
     parser.add_argument("--threads", type=int, help="for the server, so that runs can share a host")
     args = parser.parse_args()
     overrides = Overrides(
-        arguments={"dtype": args.dtype},
+        arguments={"dtype": args.dtype} if args.dtype else {},
         environment={"OMP_NUM_THREADS": str(args.threads)} if args.threads else {},
         seed=args.first_seed,
         passes=args.passes,
@@ -55,7 +55,7 @@ def main() -> int:
     results = [result for each in fitting for result in judge_job(*each)]
     _print(results)
     alarms = sum(result.status != "passed" for result in results)
-    print_text(f"{alarms} alarms in {args.passes} passes in {args.dtype}.")
+    print_text(f"{alarms} alarms in {args.passes} passes.")
     return 1 if alarms else 0
 
 
