@@ -34,6 +34,20 @@ _PLAINEST = (
 )
 
 
+class Unscored:
+    """The answers that this reference is to score, kept until their server has ended."""
+
+    def __init__(self, questions: list[Json]) -> None:
+        self._questions = {each["id"]: each for each in questions}
+        self.answers: list[Json] = []
+
+    def add(self, request_id: int, answer: Json) -> None:
+        choices = [answer, *answer.get("more", ())]
+        has_tokens = all(c.get("token_ids") and c.get("prompt_token_ids") for c in choices)
+        if request_id in self._questions and has_tokens:
+            self.answers.append({"request": self._questions[request_id], "choices": choices})
+
+
 def leave_rocm_settings_out() -> None:
     """Call it before the reference's process starts, since vLLM reads some as it is imported."""
     for name in [name for name in os.environ if name.startswith("VLLM_ROCM_")]:

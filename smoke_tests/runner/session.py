@@ -40,10 +40,6 @@ def _for_the_host(answer: Json) -> Json:
     return {**answer, "prompt_length": len(answer.get("prompt_token_ids", ())), "more": more}
 
 
-def _has_tokens(choice: Json) -> bool:
-    return bool(choice.get("token_ids") and choice.get("prompt_token_ids"))
-
-
 class Session:
     def __init__(self, job: Json, folder: Path) -> None:
         self.job, self.folder = job, folder
@@ -53,8 +49,7 @@ class Session:
         self.server: Server | None = None
         self.told_to_stop = self.has_lent = False
         self.guest_bytes: float = _GUEST_BYTES
-        self.questions = {each["id"]: each for each in job["for_the_plainest_path"]}
-        self.to_score: list[Json] = []
+        self.to_score = plainest.Unscored(job["for_the_plainest_path"])
 
     def wait(self, done: Callable[[], bool], seconds: float, late: str, every: float) -> None:
         deadline = time.monotonic() + seconds
@@ -108,14 +103,14 @@ class Session:
         forks = Forks(wanted=self.job["start"] != "only", imports=REFERENCE_IMPORTS)
         self.await_helper(forks.start(miniatures.write, lent, folder), "writing the miniature")
         self.job["weights"] = str(folder)
-        if (folder / "gains.json").exists():
+        if self.job["seeded_by_vllm"]:
             self.job["serve"] += plainest.SEEDED
 
     def score_on_the_plainest_path(self) -> None:
         """This reference needs the card, so it follows the server here."""
         announce("starting the plainest path", self.job["start_seconds"])
         plainest.leave_rocm_settings_out()
-        arguments = (self.job["weights"], self.job["serve"], self.to_score)
+        arguments = (self.job["weights"], self.job["serve"], self.to_score.answers)
         try:
             helper = self.forks.start(plainest.score_answers, *arguments)
             self.await_helper(helper, "the plainest path")
@@ -183,9 +178,7 @@ class Session:
         def report(request: Json, answer: Json) -> None:
             errors.append("error" in answer)
             emit("answer", id=request["id"], **_for_the_host(answer))
-            choices = [answer, *answer.get("more", ())]
-            if request["id"] in self.questions and all(map(_has_tokens, choices)):
-                self.to_score.append({"request": self.questions[request["id"]], "choices": choices})
+            self.to_score.add(request["id"], answer)
 
         wave = Wave(requests, self.client, self.job)
         wave.start(report)
@@ -298,6 +291,6 @@ class Session:
         finally:
             if self.server:
                 self.server.stop()
-        if self.to_score:
+        if self.to_score.answers:
             self.server = None
             self.score_on_the_plainest_path()

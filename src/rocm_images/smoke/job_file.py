@@ -93,6 +93,7 @@ def job_content(job: Job) -> Content:
         "memory": job.memory,
         "adapter": job.setup.adapter,
         "miniature": job.setup.miniature and sha256_hex(job.setup.miniature.config_file),
+        "seeded_by_vllm": job.setup.is_its_own_reference,
         "for_the_plainest_path": questions,
         "functions": sorted({name for run in job.runs for name in run.reaches}),
     }

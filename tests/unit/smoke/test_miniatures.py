@@ -212,6 +212,7 @@ def test_only_what_transformers_lacks_is_scored_within_its_job(tmp_path):
     known, unknown = (
         jobs_of("gfx1100", {"ours": scenario_of(tmp_path, t)})[0] for t in (SMALL, UNKNOWN)
     )
+    assert [job_content(job)["seeded_by_vllm"] for job in (known, unknown)] == [False, True]
     assert job_content(known)["for_the_plainest_path"] == []
     asked = [each["id"] for each in job_content(unknown)["for_the_plainest_path"]]
     assert asked == [each.id for run in unknown.runs for each in run.requests if each.is_scored]
