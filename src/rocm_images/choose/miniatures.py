@@ -85,7 +85,7 @@ def closest(
         return worst.status, f"{worst.status} as a miniature of {worst.of} in {worst.kind}"
     said = ["no miniature of this architecture was tried"]
     if family:
-        others = ", ".join(dict.fromkeys(f"{e.status} in {e.quantisation}" for e in family))
+        others = ", ".join(dict.fromkeys(f"{e.status} in {e.kind}" for e in family))
         said = [f"a miniature of {family[0].of} was not tried in {quantisation} ({others})"]
     passed = [e for e in results if (e.quantisation, e.status) == (quantisation, Outcome.PASSED)]
     if passed and quantisation != UNQUANTISED:

@@ -227,6 +227,7 @@ def test_a_pass_against_the_plainest_path_says_so(tmp_path):
     how = "16-bit against the image's plainest path"
     assert by_status(results) == {"passed": [f"ours ({how})"]}
     assert closest(results, ["MistralForCausalLM"], "16-bit")[1].endswith(how)
+    assert closest(results, ["MistralForCausalLM"], "awq")[1].endswith(f"(passed in {how})")
 
 
 def test_only_experts_and_eight_bits_widen_the_margins():
