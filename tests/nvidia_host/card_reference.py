@@ -9,10 +9,11 @@ import sys
 
 from runner import events, main, reference, scoring
 from runner.forks import REFERENCE_IMPORTS
-from runner.shared_card import LONG_WAIT, lock, take_a_slot
+from runner.shared_card import LONG_WAIT, lock, reserve_memory
 
 _ANSWERS_A_PROCESS, _PROCESSES = 3000, 6
 _NARROW_PARAMETERS = 10**7
+_WORKING_GIB = 3
 
 
 def load_on_the_card(*arguments, load=reference.load_model, **keywords):
@@ -22,7 +23,7 @@ def load_on_the_card(*arguments, load=reference.load_model, **keywords):
     import torch
     from transformers.integrations import sdpa_attention
 
-    take_a_slot()
+    reserve_memory(model.get_memory_footprint() / 2**30 + _WORKING_GIB)
     torch.backends.cudnn.allow_tf32 = False
     # With shared heads, torch would hold a score for each pair of tokens.
     sdpa_attention.use_gqa_in_sdpa = lambda *_, **__: False

@@ -3,12 +3,15 @@
 Each TEST is a release with any of these settings, as in `0.23.0,without=0018+0019,only=sampling`.
 
 only, skip  scenarios; `only` takes wildcards
-like        texts, one of which a server's label must have
+also        scenarios beside the required ones, with wildcards
+like        texts, one of which a server's label or flags must have
 without     patches to leave out
 fault       one of those in trees.py
 passes      the number of seeds, of which the last `alone` have the card to themselves
+seed        the first of them; the gate's own is 0
 fp8=1       the servers that need FP8 run too
 card=GIB    the job sees one card of that size and shares it out itself, which times a test
+reference   `cpu` scores on every core, as a release does, and not on the card
 
 A test whose result is in --out is only judged again.
 """
@@ -84,7 +87,7 @@ class Log:
 def image_for(release, given):
     image = next(i for i in make_plan(PROJECT).images if (i.vllm, i.target) == (release, TARGET))
     left_out = {*LEFT_OUT, *given.get("skip", ())}
-    patterns = given.get("only") or image.required[TARGET]
+    patterns = given.get("only") or [*image.required[TARGET], *given.get("also", ())]
     names = (name for each in patterns for name in fnmatch.filter(PROJECT.scenario_files, each))
     names = [name for name in names if name not in left_out]
     return replace(
@@ -96,7 +99,7 @@ def image_for(release, given):
 
 
 def hurried(run):
-    """Only the first seed, which is the gate's own test, keeps its idle minute and widest batch."""
+    """Only seed 0, which is the gate's own test, keeps its idle minute and widest batch."""
     if not run.seed:
         return run
     waves = (wave for wave in run.waves if not run.server.miniature or len(wave.requests) < 100)
@@ -116,14 +119,18 @@ def as_served_here(server, model):
     return server.model_copy(update={"arguments": server.arguments | more})
 
 
-def plan_for(image, model, passes, like):
+def described(setup):
+    return " ".join([setup.label, *setup.flags()])
+
+
+def plan_for(image, model, seeds, like):
     scenarios = {
         name: each.model_copy(update={"servers": [as_served_here(s, model) for s in each.servers]})
         for name, each in choose_scenarios(PROJECT, image.required[TARGET]).items()
     }
-    plan = plan_test(PROJECT, TARGET, image.vllm, scenarios, Overrides(passes=passes))
+    plan = plan_test(PROJECT, TARGET, image.vllm, scenarios, seeds)
     jobs = (job for job in plan.jobs if job.setup.parallel == 1)
-    jobs = (job for job in jobs if any(text in job.setup.label for text in like))
+    jobs = (job for job in jobs if any(text in described(job.setup) for text in like))
     return replace(plan, jobs=[replace(job, runs=tuple(map(hurried, job.runs))) for job in jobs])
 
 
@@ -136,7 +143,8 @@ class Trial:
         self.image, self.log = image_for(release, given), Log(Path(f"{self.path}.log"))
         targets = PROJECT.matrix.targets
         targets[TARGET] = targets[TARGET].model_copy(update={"fp8": "fp8" in given})
-        self.plan = plan_for(self.image, args.model, passes, given.get("like", [""]))
+        seeds = Overrides(seed=int(*given.get("seed", [0])), passes=passes)
+        self.plan = plan_for(self.image, args.model, seeds, given.get("like", [""]))
         scratch = Path(tempfile.mkdtemp(prefix="trial-"))
         self.settings = Settings(cache=scratch, state=scratch)
         tree, labels = make_tree(args.bundle, self.image, *given.get("fault", ()))
@@ -169,7 +177,8 @@ class Trial:
         vars(self.test).update(_subject=subject, _contents=contents, _plan=self.plan)
         self.job = scratch / "job"
         self.test.export(self.job, copy_models=False)
-        for module in ("shared_card", "card_reference"):
+        self.scores_on_cpu = given.get("reference") == ["cpu"]
+        for module in ["shared_card"] if self.scores_on_cpu else ["shared_card", "card_reference"]:
             shutil.copy(HERE / f"{module}.py", self.job / "runner")
             with (self.job / "runner" / "__init__.py").open("a") as package:
                 package.write(f"import runner.{module}\n")
@@ -205,7 +214,8 @@ class Trial:
 
     def score(self, answers):
         project = replace(PROJECT, runner_dir=self.job / "runner")
-        start = partial(as_process, project, environment=self.variables)
+        threads = {"OMP_NUM_THREADS": str(os.cpu_count())} if self.scores_on_cpu else {}
+        start = partial(as_process, project, environment=self.variables | threads)
         score(self.plan, answers, Reference(start, self.weights), self.log)
 
     def report(self, answers):
@@ -253,12 +263,12 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--card-gib", type=float, default=8.5, help="the card that a server sees")
-    parser.add_argument("--slots", type=int, default=8, help="the processes on the card at once")
+    parser.add_argument("--gib", type=int, default=74, help="how much of the real card to share")
     args = parser.parse_args()
     args.bundle, args.models = args.bundle.absolute(), args.models.absolute()
     for folder in (args.out, args.bundle / "locks"):
         folder.mkdir(parents=True, exist_ok=True)
-    for slot in range(args.slots):
+    for slot in range(args.gib):
         (args.bundle / "locks" / f"slot-{slot}").touch()
     for name in args.tests:
         multiprocessing.get_context("fork").Process(target=run_trial, args=(name, args)).start()

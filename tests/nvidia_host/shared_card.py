@@ -5,9 +5,10 @@ until it has that lock to itself, and then takes `quiet`, which the reference wa
 """
 
 import fcntl
+import math
 import os
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from runner import gpus, main
@@ -15,6 +16,7 @@ from runner.events import announce, emit
 
 LONG_WAIT = 1800
 _SECONDS_FOR_A_SCORE = 0.5
+_SHARE, _SPARE_GIB = "--gpu-memory-utilization=", 0.3
 
 
 @contextmanager
@@ -36,18 +38,32 @@ def the_card(*, alone):
             yield
 
 
-def take_a_slot():
-    """Waits for a share of the card's memory, and keeps it until this process ends."""
+def _take_slots(count):
+    """All of them or none, so that two processes cannot each wait for the other's."""
+    taken = []
+    with lock("taking", fcntl.LOCK_EX):
+        for path in Path(os.environ["CARD_LOCKS"]).glob("slot-*"):
+            slot = os.open(path, os.O_RDONLY)
+            try:
+                fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(slot)
+                continue
+            taken.append(slot)
+            if len(taken) == count:
+                return True
+        for slot in taken:
+            os.close(slot)
+    return False
+
+
+def reserve_memory(gibibytes):
+    """Waits for that much of the card, a slot for each GiB, and keeps it until the process ends."""
     announce("waiting for the card's memory", LONG_WAIT)
     os.environ.pop("HIP_VISIBLE_DEVICES", None)
     os.environ["CUDA_VISIBLE_DEVICES"] = "0"
-    while True:
-        for path in Path(os.environ["CARD_LOCKS"]).glob("slot-*"):
-            slot = os.open(path, os.O_RDONLY)
-            with suppress(BlockingIOError):
-                return fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            os.close(slot)
-        time.sleep(0.5)
+    while not _take_slots(math.ceil(gibibytes)):
+        time.sleep(1)
 
 
 class SharingSession(main.Session):
@@ -58,8 +74,14 @@ class SharingSession(main.Session):
             job["start"] = "only"  # No server follows on its card, so templates would be in vain.
         super().__init__(job, folder)
 
+    def gibibytes(self):
+        if self.job["miniature"]:  # Its cache is set, so it leaves the rest of its share unused.
+            return self.job["memory"]
+        (flag,) = (each for each in self.job["serve"] if each.startswith(_SHARE))
+        return float(flag.removeprefix(_SHARE)) * float(os.environ["CARD_GIB"])
+
     def start(self):
-        take_a_slot()
+        reserve_memory(self.gibibytes() + _SPARE_GIB)
         with the_card(alone=False):
             super().start()
 

@@ -68,6 +68,9 @@ def _adapt(package, older, fault):
     in_torch = "ApplyRotaryEmb.forward_cuda = ApplyRotaryEmb.forward_native"
     append("model_executor/layers/rotary_embedding/common.py", in_torch)
     edit("v1/attention/ops/merge_attn_states.py", r"current_platform.is_cuda\(\)", "False")
+    # As on ROCm, 0.23.0 then imports no library of NVIDIA's for each quantised model.
+    humming = "model_executor/layers/quantization/humming.py"
+    edit(humming, r"(?m)^if current_platform.is_cuda\(\):", "if False:")
     in_triton = "should_moe_wna16_use_cuda = lambda *_, **__: False"
     append("model_executor/layers/fused_moe/fused_moe.py", in_triton)
     append("utils/vmm_driver.py", "import stand_ins\nstand_ins.count_mapped_memory(VmmDriver)")
