@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from runner.forward import Row
 from runner.miniatures import vocabulary
 from runner.reference import Reference
 from runner.responses import Json
@@ -69,10 +70,12 @@ class PlainestPath(Reference):
         whole_prompts = {"max_num_batched_tokens": given["max_model_len"]}
         return LLM(**given | whole_prompts), vocabulary.SIZE
 
-    def _logits(self, given: Any, kept: int, pixels: Json) -> Any:
+    def _logits(self, rows: Sequence[Row], pixels: Json) -> list[Any]:
+        return [self._last_positions(*row) for row in rows]
+
+    def _last_positions(self, tokens: list[int], kept: int) -> Any:
         from vllm import SamplingParams
 
-        tokens = given[0].tolist()
         ends = range(len(tokens) - kept + 1, len(tokens) + 1)
         prefixes = [{"prompt_token_ids": tokens[:end]} for end in ends]
         asked = SamplingParams(max_tokens=1, temperature=0, logprobs=-1, detokenize=False)

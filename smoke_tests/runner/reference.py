@@ -3,27 +3,71 @@
 import inspect
 import json
 import os
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from runner import rounding, sampling
+from runner import forward, rounding, sampling
 from runner.adapter import Adapter
+from runner.events import announce
 from runner.prompts import picture_urls, prompt_facts
 from runner.weights import load_model, must_upcast_by_layer
 
 Json = dict[str, Any]
 
+SECONDS = 900
+"""For loading a model, and for each forward pass."""
+
 # What vLLM takes from a model's generation_config.json where a request does not say.
 _MODEL_DEFAULTS = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty")
 _LIKELIEST = 20
-_CHUNK = 512
 _TOKEN_KINDS = ("token_type_ids", "mm_token_type_ids")
 
 
 def _generation_config(folder: Path) -> Json:
     path = folder / "generation_config.json"
     return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+
+@dataclass
+class _Question:
+    """One choice of an answer."""
+
+    request: Json
+    body: Json
+    prompt: list[int]
+    tokens: list[int]
+
+    @cached_property
+    def key(self) -> str:
+        """Questions that have the same one get the same score."""
+        body = {**self.body, "stream": 0, "stream_options": 0}
+        asked = [self.request["margin"], self.request.get("rounded_passes")]
+        return json.dumps([self.prompt, self.tokens, body, asked], sort_keys=True)
+
+    @property
+    def targets(self) -> list[int]:
+        scores_prompt = self.body.get("prompt_logprobs") is not None or self.body.get("echo")
+        return self.prompt[1:] + self.tokens if scores_prompt else self.tokens
+
+    @property
+    def row(self) -> forward.Row:
+        return forward.Row(self.prompt + self.tokens[:-1], len(self.targets))
+
+
+def _groups(questions: Iterable[_Question]) -> Iterator[list[_Question]]:
+    """Those that can share a forward pass: they have the same adapter, and no pictures."""
+    by_adapter: dict[str, list[_Question]] = {}
+    for question in questions:
+        if picture_urls(question.body):
+            yield [question]
+        else:
+            by_adapter.setdefault(question.body["model"], []).append(question)
+    for alike in by_adapter.values():
+        for indices in forward.passes([len(each.row.tokens) for each in alike]):
+            yield [alike[index] for index in indices]
 
 
 class Reference:
@@ -42,13 +86,13 @@ class Reference:
         ends = config.get("eos_token_id")
         listed = [self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         self._ends = [token for token in listed if token is not None]
-        self._scored: dict[str, Json] = {}
 
     def _load(self, folder: Path) -> tuple[Any, int]:
         """The model, and the size of its vocabulary."""
         by_layer = must_upcast_by_layer(folder)
         os.environ.update(HIP_VISIBLE_DEVICES="", CUDA_VISIBLE_DEVICES="")
         model = load_model(folder, by_layer=by_layer)
+        forward.suit_to_the_cpu(model)
         return model, model.get_input_embeddings().num_embeddings
 
     def _bans(self, body: Json) -> Json:
@@ -71,7 +115,7 @@ class Reference:
 
         return decode(context + tokens)[len(decode(context)) :]
 
-    def _pixels(self, body: Json, given: Any) -> Json:
+    def _pixels(self, body: Json, row: forward.Row) -> Json:
         """The request's pictures, as the model's own processor prepares them."""
         urls = picture_urls(body)
         if not urls:
@@ -87,30 +131,17 @@ class Reference:
         pixels = dict(prepare([[load_image(url) for url in urls]], return_tensors="pt", **options))
         pixels.pop("num_crops", None)  # Only the prompt's text depends on it.
         # Some models place or mask a picture's tokens differently, and must be told which they are.
+        given = self._torch.tensor([row.tokens])
         for name in {*_TOKEN_KINDS} & {*inspect.signature(self._model.forward).parameters}:
             pixels[name] = (given == self._model.config.image_token_id).long()
         return pixels
 
-    def _logits(self, given: Any, kept: int, pixels: Json) -> Any:
-        """Those of the last positions. Eager attention would need a score for each pair at once."""
-        more: Json = {"use_cache": False}
-        if self._model.config._attn_implementation == "eager" and not pixels:
-            while given.shape[1] - kept > _CHUNK:
-                chunk, given = given[:, :_CHUNK], given[:, _CHUNK:]
-                cache = self._model(chunk, **more | {"use_cache": True}).past_key_values
-                more = {"use_cache": True, "past_key_values": cache}
-        return self._model(given, logits_to_keep=kept, **more, **pixels).logits[0, -kept:]
+    def _logits(self, rows: Sequence[forward.Row], pixels: Json) -> list[Any]:
+        return forward.logits_of(self._model, rows, pixels)
 
-    def _score(self, prompt: list[int], tokens: list[int], body: Json, request: Json) -> Json:
-        if not all(0 <= token < self._vocabulary for token in prompt + tokens):
-            return {"impossible": True}
-        scores_prompt = body.get("prompt_logprobs") is not None or body.get("echo")
-        targets = prompt[1:] + tokens if scores_prompt else tokens
-        given = self._torch.tensor([prompt + tokens[:-1]])
-        for name, adapter in self._adapters.items():
-            adapter.active = name == body["model"]
-        forward = partial(self._logits, given, len(targets), self._pixels(body, given))
-        logits = forward()
+    def _score(self, question: _Question, logits: Any, pixels: Json) -> Json:
+        request, body, targets = question.request, question.body, question.targets
+        prompt, tokens = question.prompt, question.tokens
         logprobs = logits.log_softmax(-1)
         of_targets = logprobs[range(len(targets)), targets].tolist()
         start = len(targets) - len(tokens)
@@ -127,21 +158,47 @@ class Reference:
         if body["temperature"]:
             score |= sampling.draws(scores, tokens, body, request["margin"])
         if passes := request.get("rounded_passes"):
-            moved = rounding.measure(self._model, forward, logits, targets, passes)
+            moved = rounding.measure(
+                self._model,
+                lambda: self._logits([question.row], pixels)[0],
+                logits,
+                targets,
+                passes,
+            )
             score |= {"prompt_rounding": moved[:start], "rounding": moved[start:]}
         return score
 
-    def score(self, request: Json, index: int, choice: Json) -> Json:
-        """Gives the reference's view of one choice: of each of its tokens, its text and prompt."""
+    def _score_together(self, group: list[_Question]) -> dict[str, Json]:
+        first = group[0]
+        for name, adapter in self._adapters.items():
+            adapter.active = name == first.body["model"]
+        with self._torch.inference_mode():
+            pixels = self._pixels(first.body, first.row)
+            logits = self._logits([each.row for each in group], pixels)
+            return {
+                each.key: self._score(each, own, pixels)
+                for each, own in zip(group, logits, strict=True)
+            }
+
+    def _questions(self, request: Json, choices: list[Json]) -> list[_Question]:
         body = {"temperature": 1, **self._defaults, **request["extras"], **request["body"]}
-        prompt, tokens = choice["prompt_token_ids"], choice["token_ids"]
-        asked = [request["margin"], request.get("rounded_passes")]
-        key = json.dumps(
-            [prompt, tokens, {**body, "stream": 0, "stream_options": 0}, asked], sort_keys=True
-        )
-        if key not in self._scored:
-            with self._torch.inference_mode():
-                self._scored[key] = self._score(prompt, tokens, body, request)
-        if self._scored[key].get("impossible"):
-            return self._scored[key]
-        return {**self._scored[key], **prompt_facts(self._tokenizer, request, index, prompt)}
+        return [_Question(request, body, c["prompt_token_ids"], c["token_ids"]) for c in choices]
+
+    def _is_possible(self, question: _Question) -> bool:
+        return all(0 <= token < self._vocabulary for token in question.prompt + question.tokens)
+
+    def scores(self, answers: list[Json]) -> Iterator[list[Json]]:
+        """For each answer, its view of each choice: of the tokens, the text and the prompt."""
+        asked = [self._questions(each["request"], each["choices"]) for each in answers]
+        distinct = {each.key: each for own in asked for each in own if self._is_possible(each)}
+        scored: dict[str, Json] = {}
+        for group in _groups(distinct.values()):
+            announce("scoring with the reference", SECONDS)
+            scored |= self._score_together(group)
+        for own in asked:
+            yield [
+                scored[each.key] | prompt_facts(self._tokenizer, each.request, index, each.prompt)
+                if each.key in scored
+                else {"impossible": True}
+                for index, each in enumerate(own)
+            ]

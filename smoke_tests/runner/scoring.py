@@ -11,15 +11,13 @@ from pathlib import Path
 from runner import miniatures
 from runner.adapter import write_adapter
 from runner.events import announce, emit
-from runner.reference import Reference
+from runner.reference import SECONDS, Reference
 from runner.responses import Json
 from runner.weights import CannotRunError, UnsuitableModelError
 
-_SECONDS = 900
-
 
 def _reference(model: str, adapter: str | None, folder: Path) -> Reference:
-    announce("loading the reference", _SECONDS)
+    announce("loading the reference", SECONDS)
     if miniatures.is_miniature(Path(model)):
         miniatures.write(Path(model), folder / "miniature", dequantised=True)
         model = str(folder / "miniature")
@@ -32,14 +30,8 @@ def _reference(model: str, adapter: str | None, folder: Path) -> Reference:
 
 def report_scores(reference: Reference, answers: list[Json]) -> None:
     """An answer is a `request` and its `choices`."""
-    for answer in answers:
-        announce("scoring with the reference", _SECONDS)
-        request = answer["request"]
-        first, *more = [
-            reference.score(request, index, choice)
-            for index, choice in enumerate(answer["choices"])
-        ]
-        emit("score", id=request["id"], **first, more=more)
+    for answer, (first, *more) in zip(answers, reference.scores(answers), strict=True):
+        emit("score", id=answer["request"]["id"], **first, more=more)
 
 
 @contextmanager

@@ -40,7 +40,6 @@ READ_BACK = """
 import hashlib, json, pathlib, sys, torch, transformers
 sys.path.insert(0, "/test")
 from runner import miniatures
-from runner.reference import Reference
 from safetensors.torch import load_file
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 from vllm.model_executor.layers.quantization.utils import quant_utils as vllm
@@ -95,9 +94,6 @@ miniatures.write(pathlib.Path("/test/experts"), experts)
 found["declared"] = json.loads((experts / "config.json").read_text())["quantization_config"]
 tokenizer = transformers.AutoTokenizer.from_pretrained(plain)
 found["letters"] = len(tokenizer.encode("theQuickbrownfox"))
-reference, tokens = Reference("/tmp/mxfp4/plain", {}), torch.arange(1300)[None] % 1000
-in_chunks, whole = reference._logits(tokens, 4, {}), reference._model(tokens).logits[0, -4:]
-found["chunks"] = (in_chunks - whole).abs().max().item()
 print(json.dumps(found))
 """
 
@@ -134,10 +130,6 @@ def test_a_router_is_named_as_unquantised(found):
 
 def test_a_letter_is_one_token(found):
     assert found["letters"] == len("theQuickbrownfox")
-
-
-def test_a_long_prompt_is_scored_in_chunks_as_it_would_be_whole(found):
-    assert found["chunks"] < 1e-3
 
 
 # The second server stands in for a faulty path: it alone sends each token to too few experts.

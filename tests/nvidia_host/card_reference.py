@@ -31,18 +31,18 @@ def load_on_the_card(*arguments, load=reference.load_model, **keywords):
 
 
 class OnTheCard(reference.Reference):
-    def _pixels(self, body, given):
+    def _pixels(self, body, row):
         with self._torch.device("cpu"):
-            pixels = super()._pixels(body, given)
+            pixels = super()._pixels(body, row)
         return {name: each.to(self._model.device) for name, each in pixels.items()}
 
-    def _score(self, *arguments):
+    def _score_together(self, *arguments):
         if self._model.device.type == "cuda":
             events.announce("waiting for the card", LONG_WAIT)
             with lock("quiet", fcntl.LOCK_SH):
                 pass
         with self._torch.device(self._model.device):
-            return super()._score(*arguments)
+            return super()._score_together(*arguments)
 
 
 def emit_whole(event, emit=events.emit, **fields):
