@@ -1,5 +1,6 @@
 """Computes the reference's logits in float32, as quickly as the host's cores allow."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ LARGE_MATRIX = 2**18
 
 _CHUNK = 512
 _MOST_ROWS = 16  # A recurrent layer pads each to a whole chunk of its scan.
-_CHUNK_OF_A_SCAN = 64
+_CHUNK_OF_A_SCAN = 32
 
 
 class Row(NamedTuple):
@@ -22,14 +23,16 @@ class Row(NamedTuple):
     """How many of its last positions need logits."""
 
 
+def _mamba_layers(model: Any) -> list[Any]:
+    return [m for m in model.modules() if hasattr(m, "ssm_state_size") and hasattr(m, "chunk_size")]
+
+
 def suit_to_the_cpu(model: Any) -> None:
     """Neither setting changes what the model computes."""
     if hasattr(model, "set_experts_implementation"):  # From transformers 5 on.
         model.set_experts_implementation("eager")  # The grouped product would go to MKL.
-    for module in model.modules():
-        # In transformers 5.16, a scan in chunks of 256 takes several megabytes for each token.
-        if hasattr(module, "ssm_state_size") and hasattr(module, "chunk_size"):
-            module.chunk_size = min(module.chunk_size, _CHUNK_OF_A_SCAN)
+    for layer in _mamba_layers(model):
+        layer.chunk_size = min(layer.chunk_size, _CHUNK_OF_A_SCAN)
 
 
 def passes(lengths: Sequence[int]) -> Iterator[list[int]]:
@@ -66,26 +69,48 @@ def _products_by_onednn() -> Any:
 
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, call: Any, _: Any, given: Any = (), named: Any = None) -> Any:
-            if call is torch.nn.functional.linear and not named and _is_worth_it(*given):
+            if named:
+                return call(*given, **named)
+            if call is torch.nn.functional.linear and _is_worth_it(*given):
                 return _linear(*given)
             # The experts of gpt-oss and of Llama 4.
-            if (
-                call is torch.Tensor.matmul
-                and not named
-                and given[1].dim() == 2
-                and _is_worth_it(*given)
-            ):
+            if call is torch.Tensor.matmul and given[1].dim() == 2 and _is_worth_it(*given):
                 return _linear(given[0], given[1].T)
-            if call is torch.bmm and not named and _is_worth_it(given[0], given[1][0]):
+            if call is torch.bmm and _is_worth_it(given[0], given[1][:1]):
                 return torch.stack([_linear(a, b.T) for a, b in zip(*given, strict=True)])
-            return call(*given, **named or {})
+            return call(*given)
 
     return Mode() if torch.backends.mkldnn.is_available() else nullcontext()
 
 
+def _has_a_faulty_scan(model: Any) -> bool:
+    """Older ones take megabytes for each token, and in 5.12 Nemotron-H's loses its state."""
+    import transformers
+    from packaging.version import Version
+
+    # Before 5.5, such a model makes no cache of its own.
+    is_older = Version("5.5") <= Version(transformers.__version__) < Version("5.25")
+    return is_older and bool(_mamba_layers(model))
+
+
+def _token_by_token(model: Any, given: Any, kept: int) -> Any:
+    import torch
+
+    name = "cache_params" if model.config.model_type == "mamba2" else "past_key_values"
+    cache, logits = None, deque[Any](maxlen=kept)
+    for position, tokens in enumerate(given.split(1, dim=1)):
+        positions = torch.full_like(tokens, position)  # Bamba would begin at 0 each time.
+        output = model(tokens, position_ids=positions, use_cache=True, **{name: cache})
+        cache = output[name]
+        logits.append(output.logits)
+    return torch.cat([*logits], dim=1)
+
+
 def _last_logits(model: Any, given: Any, kept: int, pixels: Json) -> Any:
-    """Eager attention would need a score for each pair of tokens at once, so it gets chunks."""
+    if not pixels and _has_a_faulty_scan(model):
+        return _token_by_token(model, given, kept)
     more: Json = {"use_cache": False}
+    # Eager attention would need a score for each pair of tokens at once.
     if model.config._attn_implementation == "eager" and not pixels:
         while given.shape[1] - kept > _CHUNK:
             chunk, given = given[:, :_CHUNK], given[:, _CHUNK:]

@@ -20,13 +20,19 @@ _GAINS = {
     r"lm_head|embed_tokens": 2.5,
     r"(q_proj|q_b_proj|q_norm|q_layernorm)\.weight": 2,
     r"(self_attn|mixer)\.(o_proj|out_proj)\.weight": 1.5,
-    r"(\.gate|router|router\.proj|router\.layer)\.weight": 2,
+    r"(\.gate|router|router\.proj)\.weight": 2,
 }
 _MEANS_AND_SPREADS = {
     r"A_log": (-1.5, 1.0),  # With `dt_bias`, a state lasts from a few tokens to hundreds.
     r"dt_bias": (-2.5, 0.7),
     r"sinks": (3.0, 1.5),
     r"e_score_correction_bias|expert_bias": (0.0, 0.3),
+}
+# A weight's name decides its seed and its size, and transformers 5.12 has others for Granite's.
+_NEWER_NAMES = {
+    "_moe.input_linear.weight": "_moe.experts.gate_up_proj",
+    "_moe.output_linear.weight": "_moe.experts.down_proj",
+    "_moe.router.layer.weight": "_moe.router.weight",
 }
 _BIAS_SPREAD, _NORM_SPREAD = 0.1, 0.2
 _LARGE = 2**16
@@ -35,6 +41,12 @@ _LAST_NORM_IN_VLLM = r"(model\.norm|final_layernorm|norm_f)\.weight$"
 
 def _first_match(table: Mapping[str, Any], name: str, otherwise: Any) -> Any:
     return next((value for key, value in table.items() if re.search(key, name)), otherwise)
+
+
+def _newer(name: str) -> str:
+    for older, newer in _NEWER_NAMES.items():
+        name = name.replace(older, newer)
+    return name
 
 
 def _inputs(name: str, tensor: Any) -> int:
@@ -101,9 +113,9 @@ def seeded_model(folder: Path, gains: Mapping[str, float], special_tokens: int) 
     model.initialize_weights()
     decoder = model.get_decoder()
     last_norms = [m.weight for m in decoder.children() if "Norm" in type(m).__name__]
-    for name, tensor in model.state_dict(keep_vars=True).items():
+    for own_name, tensor in model.state_dict(keep_vars=True).items():
         if tensor.is_floating_point():
-            is_last_norm = any(tensor is norm for norm in last_norms)
+            name, is_last_norm = _newer(own_name), any(tensor is norm for norm in last_norms)
             _seed(model, name, tensor, _gain(name, gains), is_last_norm=is_last_norm)
     # An answer that held a picture's token could not be scored.
     model.get_output_embeddings().weight[FIRST_SPECIAL : FIRST_SPECIAL + special_tokens] /= 8
