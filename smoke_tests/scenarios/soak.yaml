@@ -31,8 +31,15 @@ servers:
           {hidden_size: 128, num_attention_heads: 4, num_key_value_heads: 2, head_dim: 64, query_pre_attn_scalar: 64,
            sliding_window: 64, max_position_embeddings: 4096}
         vision_config: {hidden_size: 128, num_attention_heads: 2, image_size: 32, patch_size: 8}
-  # As with one GPU, the engine then holds the worker, and neither spins while it waits for the other.
-  - {<<: *server, only: cpu, environment: {<<: *quiet, VLLM_ENABLE_V1_MULTIPROCESSING: 0, OMP_NUM_THREADS: 1}}
+  - <<: *server
+    only: cpu
+    environment:
+      <<: *quiet
+      # As with one GPU, the engine then holds the worker, and neither spins while it waits for the other.
+      VLLM_ENABLE_V1_MULTIPROCESSING: 0
+      OMP_NUM_THREADS: 1
+      # It keeps a kernel for each size of batch, and would otherwise fill for longer than the soak lasts.
+      ONEDNN_PRIMITIVE_CACHE_CAPACITY: 16
 
 soak:
   counters: {"vllm:prefix_cache_hits_total": 1, "vllm:mm_cache_hits_total": 1}
