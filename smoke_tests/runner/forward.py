@@ -86,11 +86,10 @@ def _products_by_onednn() -> Any:
 def _has_a_faulty_scan(model: Any) -> bool:
     """Older ones take megabytes for each token, and in 5.12 Nemotron-H's loses its state."""
     import transformers
-    from packaging.version import Version
 
+    version = tuple(map(int, transformers.__version__.split(".")[:2]))
     # Before 5.5, such a model makes no cache of its own.
-    is_older = Version("5.5") <= Version(transformers.__version__) < Version("5.25")
-    return is_older and bool(_mamba_layers(model))
+    return (5, 5) <= version < (5, 25) and bool(_mamba_layers(model))
 
 
 def _token_by_token(model: Any, given: Any, kept: int) -> Any:

@@ -93,6 +93,8 @@ BAMBA = {
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
     "mamba_n_heads": 8,
+    # transformers 5.12 rotates the whole head, whatever this says.
+    "rope_parameters": {"rope_type": "default", "rope_theta": 10000.0, "partial_rotary_factor": 1},
 }
 
 
