@@ -8,6 +8,9 @@ gpu:
     max-model-len: 4096
     max-num-batched-tokens: 2048
   memory: 6
+  cache_arguments:
+    max-model-len: 4096
+    max-num-seqs: 160  # vLLM's own choice grows with the card, and with it the memory
   miniature_arguments:
     max-model-len: 16384
     max-num-seqs: 160  # a hybrid model needs room for each one's state

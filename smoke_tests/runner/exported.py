@@ -21,7 +21,7 @@ from pathlib import Path
 
 from runner import gpus, identity, memory
 from runner.responses import Json
-from runner.seats import Seats
+from runner.seats import Seat, Seats
 from runner.transcript import Transcript
 
 BEGIN, END = "-----BEGIN-ROCM-IMAGES-RESULT-----", "-----END-ROCM-IMAGES-RESULT-----"
@@ -54,7 +54,7 @@ class ExportedTest:
         self._starts = itertools.chain([first], itertools.repeat("later"))
         self._waiting: dict[int, Json] = {}
         self._events: dict[int, list[Json]] = {}
-        self._may_lend = False
+        self._may_lend, self._host_bytes = False, memory.free_bytes() or 0
         self._live: list[Transcript] = []
         self._homes: dict[tuple[str, ...], Path] = {}
         # No variable of this host may change what the image does, but for its choice of GPUs.
@@ -156,7 +156,7 @@ class ExportedTest:
                     self._serve(guest, cards)
             guests_seconds += time.monotonic() - begun
 
-        job["lends"] = bool(self._guests_of(number))
+        job |= {"start": next(self._starts), "lends": bool(self._guests_of(number))}
         # The servers of the same cards share a home, and so their templates.
         home = self._homes.setdefault(tuple(cards), self._scratch / str(number))
         home.mkdir(exist_ok=True)
@@ -177,57 +177,62 @@ class ExportedTest:
         seconds = time.monotonic() - started - guests_seconds
         self._events[number] = [*events, {"event": "held", "seconds": seconds, "machine": machine}]
 
-    def _side_by_side(self, numbers: list[int], at_once: int) -> None:
-        """Each server takes one card, or its share of one."""
-        seats = Seats(self.cards)
+    def _admit(self, number: int) -> None:
+        server = self.job["servers"][number]
+        if server["ranks"] <= self.ranks:
+            prepared = self._prepare(server)
+            if isinstance(prepared, list):
+                self._events[number] = prepared
+            else:
+                self._waiting[number] = prepared
 
-        def beside_others(number: int) -> None:
-            seat = self.job["servers"][number]["seat"]
-            share = gpus.share_for_a_seat(self._largest, seat) if self._largest and seat else 1
-            with seats.taken(share) as cards:
-                self._serve(number, cards)
+    def _is_hopeless(self) -> bool:
+        ended = dict(self._events)
+        decisive = (each for n, each in ended.items() if self.job["servers"][n]["decisive"])
+        return any(e["event"] in ("lost", "untestable") for each in decisive for e in each)
 
-        threads = ThreadPoolExecutor(max(1, at_once))
-        try:
-            list(threads.map(beside_others, numbers))
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+    def _take_a_seat(self, seats: Seats, server: Json, at_once: int | None) -> Seat:
+        cores, share = len(os.sched_getaffinity(0)), 1.0
+        room = min(len(self.cards), cores // _CORES_A_SERVER)
+        if self._largest and server["seat"]:
+            share = gpus.share_for_a_seat(self._largest, server["seat"])
+            room = int(min(cores / _CORES_A_SHARER, self._host_bytes / _BYTES_A_SHARER))
+        return seats.take(server["ranks"], share, 1 if server["alone"] else at_once or max(1, room))
 
-    def _serve_all(self, at_once: int | None) -> None:
-        """Servers that need one GPU run side by side. The others run in turn."""
-        servers, jobs = self.job["servers"], dict(self._waiting)
-        single = [n for n in jobs if servers[n]["ranks"] == 1 and not servers[n]["alone"]]
-        whole = [number for number in single if not servers[number]["seat"]]
-        sharing = [number for number in single if number not in whole]
-        in_turn = sorted(jobs.keys() - single)
-        for number in [*whole, *sharing, *in_turn]:
-            jobs[number]["start"] = next(self._starts)
-        cores = len(os.sched_getaffinity(0))
-        self._side_by_side(whole, at_once or min(len(self.cards), cores // _CORES_A_SERVER))
-        room = min(cores / _CORES_A_SHARER, (memory.free_bytes() or 0) / _BYTES_A_SHARER)
-        self._side_by_side(sharing, at_once or int(room))
-        for number in in_turn:
-            self._serve(number, self.cards[: servers[number]["ranks"]])
+    def _serve_all(self, threads: ThreadPoolExecutor, at_once: int | None) -> None:
+        """A capability's model is fetched while the servers before it run."""
+        seats, started = Seats(self.cards), []
+
+        def serve_on(seat: Seat, number: int) -> None:
+            try:
+                if not self.job["servers"][number]["optional"] or not self._is_hopeless():
+                    self._serve(number, seat.cards)
+            finally:
+                seats.give_back(seat)
+
+        for number in self.job["turns"]:
+            server = self.job["servers"][number]
+            if server["optional"] and not self._is_hopeless():
+                self._admit(number)
+            if number in self._waiting:
+                seat = self._take_a_seat(seats, server, at_once)
+                started.append(threads.submit(serve_on, seat, number))
+                if server["alone"]:
+                    started[-1].result()
+        for each in started:
+            each.result()
 
     def run(self, at_once: int | None) -> Json:
-        servers = self.job["servers"]
+        servers, events = self.job["servers"], self._events
         self._may_lend = not at_once
-        events = self._events
+        threads = ThreadPoolExecutor(max(1, len(servers)))
         try:
-            for optional in (False, True):
-                for number, server in enumerate(servers):
-                    if server["optional"] == optional and server["ranks"] <= self.ranks:
-                        prepared = self._prepare(server)
-                        if isinstance(prepared, list):
-                            events[number] = prepared
-                        else:
-                            self._waiting[number] = prepared
-                self._serve_all(at_once)
-                decisive = (each for n, each in events.items() if servers[n]["decisive"])
-                if any(e["event"] in ("lost", "untestable") for each in decisive for e in each):
-                    break
+            for number in (n for n, server in enumerate(servers) if not server["optional"]):
+                self._admit(number)
+            self._serve_all(threads, at_once)
         finally:
-            self._waiting.clear()  # Some may be waiting for a card.
+            threads.shutdown(wait=False)
+            self._waiting.clear()  # None is to become a guest.
             for transcript in self._live:
                 transcript.kill()
         driver = Path("/sys/module/amdgpu/version")

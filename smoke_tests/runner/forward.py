@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
+from runner import last_layer
+
 Json = dict[str, Any]
 
 TOKENS_A_PASS = 512
@@ -28,11 +30,12 @@ def _mamba_layers(model: Any) -> list[Any]:
 
 
 def suit_to_the_cpu(model: Any) -> None:
-    """Neither setting changes what the model computes."""
+    """No setting changes what the model computes."""
     if hasattr(model, "set_experts_implementation"):  # From transformers 5 on.
         model.set_experts_implementation("eager")  # The grouped product would go to MKL.
     for layer in _mamba_layers(model):
         layer.chunk_size = min(layer.chunk_size, _CHUNK_OF_A_SCAN)
+    last_layer.find(model)
 
 
 def passes(lengths: Sequence[int]) -> Iterator[list[int]]:
@@ -127,7 +130,7 @@ def logits_of(model: Any, rows: Sequence[Row], pixels: Json) -> list[Any]:
         [row.tokens + row.tokens[-1:] * (longest - len(row.tokens)) for row in rows]
     )
     first = min(len(row.tokens) - row.kept for row in rows)
-    with _products_by_onednn():
+    with _products_by_onednn(), last_layer.spared(model, longest - first):
         logits = _last_logits(model, given, longest - first, pixels)
     return [
         own[: len(row.tokens) - first][-row.kept :] for row, own in zip(rows, logits, strict=True)

@@ -11,7 +11,7 @@ from runner.caches import cache_variables
 from runner.events import announce, emit
 from runner.forks import REFERENCE_IMPORTS, Forks
 from runner.responses import Json
-from runner.scoring import score_answers, score_on_every_core
+from runner.scoring import score_answers, score_on_its_cores
 from runner.server import reserved_port
 from runner.session import Session
 
@@ -40,7 +40,8 @@ def score_batches(job: Json) -> None:
     for batch in job["to_score"]:
         if job.get("start") == "later":
             announce("loading the reference", _IMPORT_SECONDS)
-            Forks(wanted=True, imports=REFERENCE_IMPORTS).start(score_on_every_core, batch).wait()
+            forks = Forks(wanted=True, imports=REFERENCE_IMPORTS)
+            forks.start(score_on_its_cores, batch, job["at_once"]).wait()
         else:
             score_answers(**batch)
 

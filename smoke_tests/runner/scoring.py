@@ -56,10 +56,14 @@ def score_answers(model: str, adapter: str | None, answers: list[Json]) -> None:
     gc.collect()  # The next model needs this one's memory.
 
 
-def score_on_every_core(batch: Json) -> None:
-    """torch would take a thread for each physical core, or fewer if the image says so."""
+def score_on_its_cores(batch: Json, at_once: int) -> None:
+    """torch would take a thread for each physical core, or fewer if the image says so.
+
+    Of several references, each takes more than its part, since one or another is loading.
+    """
+    cores = len(os.sched_getaffinity(0))
     with suppress(Exception):  # Scoring reports a broken torch.
         import torch
 
-        torch.set_num_threads(len(os.sched_getaffinity(0)))
+        torch.set_num_threads(min(cores, round(1.5 * cores / at_once)))
     score_answers(**batch)

@@ -2,7 +2,7 @@ format: 1
 description: GSM8K, as lm-evaluation-harness scores it.
 
 servers:
-  - {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, memory: 6}
+  - {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, memory: 6, cache: 1.75}
 
 traffic:
   - &gsm8k

@@ -18,7 +18,7 @@ servers:
       trust-request-chat-template: true
       reasoning-parser: olmo3
       structured-outputs-config: {enable_in_reasoning: true}
-  - {<<: *small, only: gpu, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, memory: 6, runners: [v2, v1]}
+  - {<<: *small, only: gpu, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, memory: 6, cache: 0.25, runners: [v2, v1]}
 
 traffic:
   # All six prompts fit, and their answers do not.

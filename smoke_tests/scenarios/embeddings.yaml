@@ -6,6 +6,7 @@ servers:
   - model: sentence-transformers/all-MiniLM-L6-v2
     arguments: {max-model-len: 256}
     memory: 2
+    cache: 0.25
 
 traffic:
   - embed:

@@ -3,7 +3,7 @@ description: A mixture of experts with FP8 weights.
 needs: fp8
 
 servers:
-  - {model: Qwen/Qwen3-30B-A3B-FP8, memory: 36, reference: false, common_forms: true}
+  - {model: Qwen/Qwen3-30B-A3B-FP8, memory: 36, cache: 1.5, reference: false, common_forms: true}
 
 traffic:
   - chat: What is the capital of France?

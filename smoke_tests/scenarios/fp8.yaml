@@ -3,7 +3,7 @@ description: A dense model with FP8 weights.
 needs: fp8
 
 servers:
-  - {model: Qwen/Qwen3-1.7B-FP8, memory: 6, reference: false, common_forms: true}
+  - {model: Qwen/Qwen3-1.7B-FP8, memory: 6, cache: 1.5, reference: false, common_forms: true}
 
 traffic:
   - chat: What is the capital of France?

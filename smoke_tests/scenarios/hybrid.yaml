@@ -4,8 +4,9 @@ needs: gpu
 
 servers:
   - model: Qwen/Qwen3.5-2B
-    arguments: {language-model-only: true}
+    arguments: {language-model-only: true, max-num-seqs: 64}  # Each needs a block for its state.
     memory: 7
+    cache: 1.25
     common_forms: true
     reference: false  # The margins have not been measured for this kind of model.
 

@@ -3,7 +3,7 @@ description: A mixture of experts with 4-bit GPTQ weights.
 needs: gpu
 
 servers:
-  - {model: Qwen/Qwen3-30B-A3B-GPTQ-Int4, memory: 20, reference: false, common_forms: true}
+  - {model: Qwen/Qwen3-30B-A3B-GPTQ-Int4, memory: 20, cache: 1.5, reference: false, common_forms: true}
 
 traffic:
   - chat: What is the capital of France?

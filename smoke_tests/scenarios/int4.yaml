@@ -3,7 +3,7 @@ description: A dense model with 4-bit AWQ weights.
 needs: gpu
 
 servers:
-  - {model: Qwen/Qwen3-4B-AWQ, memory: 6, reference: false, common_forms: true}
+  - {model: Qwen/Qwen3-4B-AWQ, memory: 6, cache: 1.5, reference: false, common_forms: true}
 
 traffic:
   - chat: What is the capital of France?

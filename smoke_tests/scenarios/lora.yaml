@@ -8,7 +8,7 @@ servers:
     adapter: tuned
     common_forms: true
     arguments: {max-num-batched-tokens: 256}  # The server warms up with that many.
-  - {only: gpu, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, adapter: tuned, memory: 6, common_forms: true}
+  - {only: gpu, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, adapter: tuned, memory: 6, cache: 1.25, common_forms: true}
 
 traffic:
   - &base

@@ -7,7 +7,7 @@ servers:
     common_forms: true
     arguments: {max-num-batched-tokens: 256}  # The server warms up with that many.
   # In half precision, rounding now and then sends a token to another expert.
-  - {only: gpu, model: *granite, memory: 5, common_forms: true, margins: {token: 1.5, mean: 0.15}}
+  - {only: gpu, model: *granite, memory: 5, cache: 1, common_forms: true, margins: {token: 1.5, mean: 0.15}}
 
 traffic:
   - chat: What is the capital of France?

@@ -14,7 +14,6 @@ servers:
     arguments: &settings
       <<: &shared
         max-model-len: -1
-        kv-cache-memory-bytes: null
         skip-mm-profiling: null
         enable-prefix-caching: true
         scheduling-policy: priority

@@ -9,6 +9,7 @@ servers:
     model: Qwen/Qwen2.5-1.5B-Instruct
     arguments: {max-model-len: 32768}
     memory: 6
+    cache: 1.5
     common_forms: true
   # Later releases prefer Triton's kernel on some cards, so the server above may not reach HIP's.
   - <<: *default

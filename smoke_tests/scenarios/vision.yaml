@@ -8,6 +8,7 @@ servers:
     model: HuggingFaceTB/SmolVLM-256M-Instruct
     arguments: &arguments {limit-mm-per-prompt: {image: 2}, skip-mm-profiling: true}
     memory: 4
+    cache: 0.5
     common_forms: true
   # Later releases take a request's mm_processor_kwargs only from clients that they trust.
   - {<<: *server, vllm: ">=0.31", arguments: {<<: *arguments, trust-request-mm-kwargs: true}}

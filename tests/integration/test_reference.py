@@ -21,7 +21,7 @@ FAMILIES = ["llama", "qwen3-moe", "gpt-oss", "llama4", "granite4", "qwen3-next"]
 COMPARE = """
 import json, pathlib, random, sys, torch, transformers
 sys.path.insert(0, "/test")
-from runner import forward, miniatures
+from runner import forward, last_layer, miniatures
 from runner.adapter import Adapter, write_adapter
 from runner.reference import Reference
 
@@ -57,6 +57,7 @@ for lent in pathlib.Path("/test/lent").iterdir():
         given = score["prompt_logprobs"] + score["logprobs"]
         differences += (abs(a - b) for a, b in zip(given, wanted, strict=True))
     found[lent.name] = max(differences)
+    assert any(getattr(each, last_layer._MARK, False) for each in reference._model.modules())
 print(json.dumps(found))
 """
 

@@ -25,6 +25,7 @@ _CORES_A_GPU_SERVER, _GIB_A_GPU_SERVER = 4, 16
 _CORES_A_SHARER, _GIB_A_SHARER = 4 / 3, 10
 _SPARE_SHARE = 0.1  # of a card, for the driver and a desktop
 _GIB_A_CPU_SERVER, _GIB_FOR_THE_REFERENCE = 7, 8
+_CORES_A_REFERENCE, _GIB_A_REFERENCE, _MOST_REFERENCES = 5, 32, 4
 _MOST_CPU_SERVERS = 4  # Each uses every core once it has started.
 
 
@@ -74,6 +75,14 @@ def has_room_for_the_reference(workspace: Workspace, gpus: Sequence[Gpu]) -> boo
     each = _GIB_A_GPU_SERVER if gpus else _GIB_A_CPU_SERVER
     needed = servers_at_once(workspace, gpus) * each + _GIB_FOR_THE_REFERENCE
     return workspace.engine.facts().memory_bytes >= needed * 2**30
+
+
+def references_at_once(workspace: Workspace) -> int:
+    """One keeps few cores busy while it loads a model, so a large host runs several."""
+    facts = workspace.engine.facts()
+    gibibytes = facts.memory_bytes // 2**30
+    room = min(facts.cores // _CORES_A_REFERENCE, gibibytes // _GIB_A_REFERENCE, _MOST_REFERENCES)
+    return max(1, room)
 
 
 def _why_overridden(environment: Mapping[str, str], where: str) -> str | None:

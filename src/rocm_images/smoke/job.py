@@ -17,6 +17,7 @@ from rocm_images.smoke.scenarios.steps import Platform
 from rocm_images.smoke.scenarios.traffic import SmokeRequest, Wave
 
 SERVED_NAME = "smoke"
+CACHE_SIZE = "kv-cache-memory-bytes"
 TOTAL_SECONDS = 4 * 3600
 _LONG_PAUSE_SECONDS = 20
 
@@ -179,7 +180,7 @@ class SmokePlan:
         vLLM sizes a cache from the card's free memory, unless it is given the size. A server that
         harms its neighbours must be one that fails the test anyway.
         """
-        is_sized = job.platform == "gpu" and "kv-cache-memory-bytes" in job.setup.arguments
+        is_sized = job.platform == "gpu" and CACHE_SIZE in job.setup.arguments
         is_apart = any(run.name in self.known_issues or run.scenario.soak for run in job.runs)
         if is_sized and job.can_have_company and not is_apart and not job.has_a_long_pause:
             return job.memory or 0
@@ -189,7 +190,8 @@ class SmokePlan:
         """The jobs that may be served on that job's card while it pauses.
 
         The first server keeps its GPU, so that one pause of a test leaves the whole card idle.
-        A guest that harms the card must be one that fails the test anyway.
+        A guest that harms the card must be one that fails the test anyway. One that can share a
+        card has better places.
         """
         host = self.jobs[number]
 
@@ -203,7 +205,7 @@ class SmokePlan:
             other
             for other, job in enumerate(self.jobs)
             if job.can_have_company and not job.has_a_long_pause
-            if fits(job) and self.is_decisive(job)
+            if fits(job) and self.is_decisive(job) and not self.seat_of(job)
         ]
 
 

@@ -3,12 +3,14 @@
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from rocm_images.common.redaction import learn_named
 from rocm_images.plan.image import CarriedComponent
 from rocm_images.plan.matrix import AITER, AITER_RADEON, Margins, Target
 from rocm_images.plan.project import Project
 from rocm_images.smoke.job import (
+    CACHE_SIZE,
     SERVED_NAME,
     Job,
     Overrides,
@@ -71,6 +73,13 @@ def why_not_offered(scenario: Scenario, target: str, offers: Collection[str]) ->
     return ""
 
 
+def _sized(base: PlatformDefaults, server: Server, o: Overrides) -> dict[str, Any]:
+    """A server's `cache` suits only the model and the length that it was written for."""
+    if not server.cache or o.model or "max-model-len" in o.arguments:
+        return {}
+    return base.cache_arguments | {CACHE_SIZE: round(server.cache * 2**30)}
+
+
 def _setup(
     defaults: Defaults, platform: Platform, server: Server, size: int, o: Overrides
 ) -> ServerSetup:
@@ -78,7 +87,8 @@ def _setup(
     model = o.model or server.own_model or base.model
     miniature = None if o.model else server.miniature
     of_model = base.miniature_arguments if miniature else defaults.model_arguments.get(model, {})
-    arguments = {**base.arguments, **of_model, **server.arguments, **o.arguments}
+    sized = _sized(base, server, o) if platform == "gpu" else {}
+    arguments = {**base.arguments, **of_model, **sized, **server.arguments, **o.arguments}
     usual = base.environment | (base.miniature_environment if miniature else {})
     environment = {**usual, **server.environment, **o.environment}
     learn_named(arguments)
@@ -121,7 +131,7 @@ def _memory(base: PlatformDefaults, server: Server, overrides: Overrides) -> flo
 
 def _repeats(one: Run, other: Run) -> bool:
     """Whether two runs on one server would do the same, as when --model makes two servers one."""
-    blank = {"model": None, "memory": None, "only": ()}
+    blank = {"model": None, "memory": None, "cache": None, "only": ()}
     first, second = (run.server.model_copy(update=blank) for run in (one, other))
     return one.name == other.name and first == second
 

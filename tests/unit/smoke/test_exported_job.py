@@ -11,7 +11,6 @@ from rocm_images.smoke import model_cache
 from rocm_images.smoke.job import Overrides
 from rocm_images.smoke.observed import Answers, Observed, Served
 from rocm_images.smoke.plan import plan_test
-from rocm_images.smoke.scenarios.files import choose_scenarios
 from rocm_images.smoke.scenarios.model import Scenario
 from rocm_images.smoke.scoring.reference import Reference, score
 from runner import exported, gpus, identity, transcript
@@ -21,7 +20,7 @@ from support.staging import shipped_project
 
 def server(ranks=1, **facts):
     place = {"label": "m", "weights": "models/0", "supplies": {}}
-    test = {"environment": {}, "memory": facts.pop("memory", None)}
+    test = {"environment": facts.pop("environment", {}), "memory": facts.pop("memory", None)}
     usual = {"obstacle": None, "alone": False, "optional": False, "decisive": True}
     usual |= {"guests": [], "seat": 0}
     return {"test": test, "place": place, "ranks": ranks, **usual, **facts}
@@ -45,6 +44,7 @@ def run(tmp_path, monkeypatch, order, meeting):
     class Told:
         def __init__(self, command, environment, folder):
             self.cards = environment["HIP_VISIBLE_DEVICES"]
+            self.event = environment.get("EVENT", "cards")
             assert environment["CUDA_VISIBLE_DEVICES"] == self.cards
             assert "HSA_OVERRIDE_GFX_VERSION" not in environment
 
@@ -54,15 +54,16 @@ def run(tmp_path, monkeypatch, order, meeting):
                 meeting.pop().wait(60)
             fill_pause(60)
             order.append(f"{label[:8]} ends")
-            return [{"event": "cards", "cards": self.cards}]
+            return [{"event": self.event, "cards": self.cards}]
 
         def kill(self):
             pass
 
-    def run_job(cards, servers, at_once=1):
+    def run_job(cards, servers, at_once=1, turns=()):
         image = {"site_packages": str(tmp_path), "environment": {}}
         job = {"ticket": {"target": "gfx1100"}, "image": image, "offline": {}, "command": []}
         job |= {"contents": identity.contents_mark(**image), "servers": servers}
+        job["turns"] = turns or list(range(len(servers)))
         (tmp_path / "job.json").write_text(json.dumps(job))
         monkeypatch.setattr(gpus, "look", lambda *_: [gpus.Card(gfx, "X", 1, 1) for gfx in cards])
         result = exported.ExportedTest(tmp_path, tmp_path / "scratch", None).run(at_once)
@@ -94,19 +95,6 @@ def test_a_guest_works_during_a_pause_unless_the_servers_are_limited(run, order,
     assert [int(line.split()[1]) for line in order] == turns
 
 
-def test_one_pause_leaves_the_card_idle_and_only_a_required_server_that_fits_is_a_guest():
-    project = shipped_project()
-    required, tried = (choose_scenarios(project, [n]) for n in ("repeat", "embeddings"))
-    required |= choose_scenarios(project, ["speculative-structured", "parallel", "crowded"])
-    plan = plan_test(project, "gfx1100", "0.36.0", required, Overrides(), tried, ["crowded"])
-    guests = [
-        [plan.jobs[guest].runs[0].name for guest in plan.guests_of(number)]
-        for number, job in enumerate(plan.jobs)
-        if job.has_a_long_pause
-    ]
-    assert guests == [[], ["speculative-structured"]]
-
-
 @pytest.mark.parametrize(("gibibytes", "has_room"), [(16, False), (24, True), (192, True)])
 def test_a_server_lends_its_card_only_if_both_get_what_they_need(gibibytes, has_room):
     card = gpus.Card("gfx1100", "X", (gibibytes - 0.5) * 2**30, gibibytes * 2**30)
@@ -116,32 +104,41 @@ def test_a_server_lends_its_card_only_if_both_get_what_they_need(gibibytes, has_
     assert gpus.share_of(rest, 6, kept_free=2) >= share
 
 
-def test_servers_that_share_a_card_follow_those_that_need_a_whole_one(run, order):
-    run(["gfx1100"], [server(seat=5), server(), server(seat=5), server(alone=True)])
-    assert [int(line.split()[1]) for line in order[::2]] == [2, 1, 3, 4]
+def test_servers_start_in_their_turns(run, order):
+    run(["gfx1100"], [server(seat=5), server(), server(seat=5), server()], turns=[1, 2, 0, 3])
+    assert [int(line.split()[1]) for line in order[::2]] == [2, 3, 1, 4]
+
+
+def test_a_capability_shares_the_card_with_a_required_server(run, meeting, monkeypatch):
+    monkeypatch.setattr(gpus, "share_for_a_seat", lambda *_: 0.5)
+    meeting += [threading.Barrier(2)] * 2
+    servers = [server(seat=5), server(seat=5, optional=True, decisive=False)]
+    assert run(["gfx1100"], servers, at_once=2) == ["0", "0"]
+
+
+def test_a_server_whose_speed_is_measured_has_no_company_on_any_card(run, order):
+    run(["gfx1100"] * 3, [server(), server(alone=True), server()], at_once=3)
+    assert [int(line.split()[1]) for line in order] == [1, 1, 2, 2, 3, 3]
 
 
 def test_a_seat_is_on_the_emptiest_card_and_waits_until_there_is_room():
     seats, seated = Seats(["0", "1"]), threading.Event()
 
     def take_a_half():
-        with seats.taken(0.5):
-            seated.set()
+        seats.take(1, 0.5, at_once=9)
+        seated.set()
 
-    with seats.taken(0.6) as first, seats.taken(0.3) as second, seats.taken(0.3) as third:
-        assert (first, second, third) == (["0"], ["1"], ["1"])
-        threading.Thread(target=take_a_half).start()
-        assert not seated.wait(0.2)
+    taken = [seats.take(1, share, at_once=9) for share in (0.6, 0.3, 0.3)]
+    assert [seat.cards for seat in taken] == [["0"], ["1"], ["1"]]
+    threading.Thread(target=take_a_half).start()
+    assert not seated.wait(0.2)
+    seats.give_back(taken[1])
     assert seated.wait(60)
 
 
-def test_only_a_server_with_a_cache_of_a_given_size_whose_failure_blocks_shares_its_card():
-    project = shipped_project()
-    required = choose_scenarios(project, ["burst", "soak", "pairs"])
-    tried = choose_scenarios(project, [f"miniature-{n}" for n in ("phi4", "lfm2", "qwen3-moe")])
-    plan = plan_test(project, "gfx1100", "0.36.0", required, Overrides(), tried, ["miniature-lfm2"])
-    seated = {(job.runs[0].name, job.setup.parallel) for job in plan.jobs if plan.seat_of(job)}
-    assert seated == {("miniature-phi4", 1), ("miniature-qwen3-moe", 1)}
+def test_no_capability_starts_after_a_required_server_was_lost(run):
+    servers = [server(environment={"EVENT": "lost"}), server(optional=True, decisive=False)]
+    assert run(["gfx1100"], servers) == ["0", None]
 
 
 def test_a_host_with_another_card_cannot_run_it(run):

@@ -31,6 +31,7 @@ _TOKENS = {"vocab_size": 1024, "pad_token_id": 0, "bos_token_id": 1, "eos_token_
 # They differ, since loaders tell by these whether a stack of experts is transposed.
 _NARROW_MODEL, _NARROW_FEED_FORWARD = 256, 384
 _FEED_FORWARD = re.compile("intermediate_size|ff_dim")
+_RECURRENT = re.compile("linear_|mamba_")
 # The numbers of tokens at which a model begins to compute in another way.
 _WINDOWS = (
     "sliding_window",
@@ -129,6 +130,16 @@ class Miniature(StrictModel):
         return any("experts" in key and value for key, value in self._text_config.items())
 
     @property
+    def _dtype(self) -> str:
+        return "float16" if self.quantisation in ("awq", "gptq") else "bfloat16"
+
+    @property
+    def recurrent_shape(self) -> str:
+        """What decides on the kernels of its linear attention or Mamba layers, if it has any."""
+        sizes = sorted(item for item in self._text_config.items() if _RECURRENT.match(item[0]))
+        return f"{self._dtype} {sizes}" if sizes else ""
+
+    @property
     def label(self) -> str:
         return f"{self.of} ({', '.join(filter(None, ['miniature', self.quantisation]))})"
 
@@ -146,8 +157,7 @@ class Miniature(StrictModel):
     @property
     def config_file(self) -> bytes:
         """The config.json from which the runner makes all the rest."""
-        dtype = "float16" if self.quantisation in ("awq", "gptq") else "bfloat16"
-        shared = {**_TOKENS, "dtype": dtype}
+        shared = {**_TOKENS, "dtype": self._dtype}
         config: Config = (_narrowed(self.config) if self.narrow else self.config) | shared
         if text := config.get("text_config"):
             config["text_config"] = text | shared

@@ -96,6 +96,8 @@ class Server(StrictModel):
     """Model runners. Where the release has a choice on a GPU, each gets a server."""
     memory: Gibibytes | None = None
     """The GPU memory that each rank needs, in GiB. With less, the scenario is not tested."""
+    cache: Gibibytes | None = None
+    """How much of `memory` is its KV cache. It can then share a GPU with other servers."""
     adapter: Name | None = None
     """The name under which to serve a LoRA adapter that the test makes for the model."""
     common_forms: bool | None = None
@@ -139,6 +141,13 @@ class Server(StrictModel):
         if self._has_fp8 or self.miniature.quantisation == "compressed-int8":
             return EIGHT_BIT_MARGINS
         return EXPERT_MARGINS if self.miniature.has_experts and rounds else None
+
+    @model_validator(mode="after")
+    def _check_cache(self) -> Self:
+        if self.cache and not (self.model and self.cache < (self.memory or 0)):
+            hint = "State the model, and as 'memory' what it needs with this cache."
+            raise invalid("needs a 'model' and a larger 'memory'", hint, "cache")
+        return self
 
     @model_validator(mode="after")
     def _check_miniature(self) -> Self:
@@ -228,6 +237,8 @@ class PlatformDefaults(StrictModel):
     environment: Environment = Field(default_factory=dict)
     memory: Gibibytes | None = None
     """What a server with the default model needs."""
+    cache_arguments: Arguments = Field(default_factory=dict)
+    """For a server with a `cache`."""
     miniature_arguments: Arguments = Field(default_factory=dict)
     miniature_environment: Environment = Field(default_factory=dict)
     start_seconds: Seconds

@@ -64,10 +64,13 @@ class ScoreCache:
     def __init__(self, path: Path | None) -> None:
         """Without a path, it keeps nothing."""
         self._path = path
-        self._scores: dict[str, Score] = {}
-        if path:
+        self._scores = self._read()
+
+    def _read(self) -> dict[str, Score]:
+        if self._path:
             with suppress(OSError, ValueError):
-                self._scores = _SCORES.validate_python(json.loads(path.read_bytes()))
+                return _SCORES.validate_python(json.loads(self._path.read_bytes()))
+        return {}
 
     def get(self, key: str) -> Score | None:
         return self._scores.get(key)
@@ -75,7 +78,8 @@ class ScoreCache:
     def keep(self, used: Mapping[str, Score]) -> None:
         if not self._path or not used:
             return
-        older = [item for item in self._scores.items() if item[0] not in used]
+        # Another reference may have scored for the same model meanwhile.
+        older = [item for item in self._read().items() if item[0] not in used]
         latest = dict([*older, *used.items()][-_KEPT_SCORES:])
         # Unlike pydantic's, this JSON keeps infinities.
         content = json.dumps(_SCORES.dump_python(latest)).encode()

@@ -26,6 +26,7 @@ from rocm_images.smoke.scoring.scorer import Scorer
 from rocm_images.smoke.starting import HOME, Containers
 from rocm_images.smoke.subject import ImageUnderTest
 from rocm_images.smoke.supplies import fetch_supplies
+from rocm_images.smoke.turns import in_turn
 from rocm_images.store.workspace import Workspace
 
 _CACHES = f"{HOME}/caches"
@@ -203,14 +204,10 @@ class _Servers:
                 started[-1].result()
         _wait_until_at_most(0, started)
 
-    def _turn(self, job: Job) -> tuple[bool, ...]:
-        """Those that share cards go together. One that must run alone holds up no other if last."""
-        return job.optional, job.measures_the_host, bool(self._plan.seat_of(job))
-
     def serve(self) -> None:
         """Serves the jobs as far as the host has the GPUs. A container needs all their folders."""
-        jobs = enumerate(self._plan.jobs)
-        for number, job in sorted(jobs, key=lambda each: self._turn(each[1])):
+        for number in in_turn(self._plan):
+            job = self._plan.jobs[number]
             if job.setup.parallel > self.answers.ranks:
                 continue
             need = self._fetch(job)

@@ -22,6 +22,7 @@ from rocm_images.smoke.result_file import Ticket
 from rocm_images.smoke.starting import OFFLINE, RUNNER_COMMAND, Start
 from rocm_images.smoke.subject import ImageUnderTest
 from rocm_images.smoke.supplies import fetch_supplies
+from rocm_images.smoke.turns import in_turn
 from rocm_images.store.workspace import Workspace
 
 _RUN = """\
@@ -123,6 +124,7 @@ class JobFolder:
             "servers": [
                 self._server(plan, n, copy_models=copy_models) for n in range(len(plan.jobs))
             ],
+            "turns": in_turn(plan),
         }
         runner = read_folder(self._workspace.project.runner_dir)
         files = {f"runner/{name}": source for name, source in runner.items()}
