@@ -42,12 +42,13 @@ scenarios: [burst, repeat, streaming, prefix-cache, long-context, speculative-st
 
 capabilities: [vision, embeddings, lora, moe, speed,
                kv-offloading, parallel-layouts,
-               miniature-deepseek-v3, miniature-gemma4, miniature-glm-flash, miniature-glm4,
-               miniature-gpt-oss, miniature-granite4, miniature-kimi-k2, miniature-lfm2,
-               miniature-llama, miniature-llama4, miniature-minimax-m2, miniature-mistral,
-               miniature-mixtral, miniature-nemotron-h, miniature-phi4, miniature-qwen2,
-               miniature-qwen2-vl, miniature-qwen3, miniature-qwen3-5, miniature-qwen3-moe,
-               miniature-qwen3-next, miniature-qwen3-vl]
+               miniature-deepseek-v3, miniature-ernie, miniature-gemma4, miniature-gemma4-e,
+               miniature-glm-flash, miniature-glm-v, miniature-glm4, miniature-gpt-oss,
+               miniature-granite4, miniature-hy3, miniature-kimi-k2, miniature-laguna,
+               miniature-lfm2, miniature-llama, miniature-llama4, miniature-minimax-m2,
+               miniature-ministral, miniature-mistral, miniature-mixtral, miniature-nemotron-h,
+               miniature-phi4, miniature-qwen2, miniature-qwen2-vl, miniature-qwen3,
+               miniature-qwen3-5, miniature-qwen3-moe, miniature-qwen3-next, miniature-qwen3-vl]
 
 vllm:
   0.23.0:

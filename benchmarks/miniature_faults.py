@@ -34,33 +34,46 @@ _ROOM = 1.5
 def _miniatures(
     workspace: Workspace, names: Sequence[str]
 ) -> dict[str, tuple[Miniature, list[Margins]]]:
+    """Quantising hardly changes seeded weights, so one run speaks for each form of a shape."""
     project, found = workspace.project, dict[str, tuple[Miniature, list[Margins]]]()
     for job in plan_jobs(
         choose_scenarios(project, names), load_defaults(project), "gpu", Overrides()
     ):
         if miniature := job.setup.miniature:
-            # Quantising hardly changes seeded weights, so one run speaks for each form of a shape.
             plain = miniature.model_copy(update={"quantisation": None})
-            found.setdefault(miniature.of, (plain, []))[1].append(job.runs[0].margins)
+            has_other_gains = miniature.of in found and found[miniature.of][0].gains != plain.gains
+            label = miniature.label if has_other_gains else miniature.of
+            found.setdefault(label, (plain, []))[1].append(job.runs[0].margins)
     return found
+
+
+def _is_forgiven(case: Event, rounding: Event, margins: Margins, own_mean: float) -> bool:
+    positions = zip(rounding["likeliest"], rounding["moved"], strict=True)
+    leeways = (allowance.token_leeway(margins, *position) for position in positions)
+    tokens = zip(case["drifts"], case["logprobs"], leeways, strict=True)
+    return _ROOM * fmean(case["drifts"]) < allowance.allowed_mean(margins, own_mean) and all(
+        _ROOM * drift < allowance.allowed_drift(margins, logprob, leeway)
+        for drift, logprob, leeway in tokens
+    )
 
 
 def _cells(margins: Sequence[Margins], events: Sequence[Event]) -> Iterator[tuple[str, str]]:
     """Each case with its mean difference, which is marked if it is too near the margin."""
     rounding, *cases = events
-    own = fmean(map(allowance.drift_from, rounding["logprobs"], rounding["moved"]))
+    best = (likeliest[0] for likeliest in rounding["likeliest"])
+    own = fmean(map(allowance.drift_from, best, rounding["moved"]))
     widest = max(margins, key=lambda each: each.mean)
     yield "allowed", f"{allowance.allowed_mean(widest, own):.2f}"
     for case in cases:
+        mean = fmean(case["drifts"])
         if case["is_fault"]:
-            is_clear = case["mean"] > _ROOM * allowance.allowed_mean(widest, own)
+            is_clear = mean > _ROOM * allowance.allowed_mean(widest, own)
         elif case["case"] == "fp8" and widest.token < EIGHT_BIT_MARGINS.token:
             continue
         else:
             held_to = widest if case["case"] == "fp8" else min(margins, key=lambda each: each.mean)
-            is_clear = _ROOM * case["mean"] < allowance.allowed_mean(held_to, own)
-            is_clear &= _ROOM * case["largest"] < held_to.token
-        yield case["case"], f"{case['mean']:.2f}{'' if is_clear else ' !'}"
+            is_clear = _is_forgiven(case, rounding, held_to, own)
+        yield case["case"], f"{mean:.2f}{'' if is_clear else ' !'}"
 
 
 def measure(workspace: Workspace, image: str, names: Sequence[str], progress: Progress) -> bool:
@@ -73,7 +86,7 @@ def measure(workspace: Workspace, image: str, names: Sequence[str], progress: Pr
             sys.exit(f"{label} could not be run; the log has the cause")
         measured = [event for event in events if event["event"] in ("rounding", "case")]
         rows[label] = dict(_cells(margins, measured))
-        progress.log(f"{label}: {rows[label]} {measured[1:]}")
+        progress.log(f"{label}: {rows[label]}")
     columns = list(dict.fromkeys(case for row in rows.values() for case in row))
     table = [[label, *(row.get(case, "") for case in columns)] for label, row in rows.items()]
     print_table(["miniature", *columns], table)

@@ -23,7 +23,7 @@ from runner.weights import load_model
 
 _SECONDS = 3600
 _PROMPTS, _LENGTH, _FIRST_SCORED = 6, 40, 8
-_LARGEST_FP8 = 448
+_LIKELIEST, _LARGEST_FP8 = 20, 448
 
 
 def _doubled(weight: Any) -> Any:
@@ -106,13 +106,13 @@ def _measure(lent: Path, folder: Path) -> None:
 
     def report(case: str, *, is_fault: bool) -> None:
         best = forward().log_softmax(-1).max(-1)
-        drifts = (best.values - exact.log_softmax(-1)[range(len(exact)), best.indices]).abs()
-        mean, largest = drifts.mean().item(), drifts.max().item()
-        emit("case", case=case, is_fault=is_fault, mean=mean, largest=largest)
+        logprobs = exact.log_softmax(-1)[range(len(exact)), best.indices]
+        drifts = (best.values - logprobs).abs().tolist()
+        emit("case", case=case, is_fault=is_fault, drifts=drifts, logprobs=logprobs.tolist())
 
-    best = exact.log_softmax(-1).max(-1)
-    moved = rounding.measure(model, forward, exact, best.indices.tolist(), 1)
-    emit("rounding", logprobs=best.values.tolist(), moved=moved)
+    best = exact.log_softmax(-1).topk(_LIKELIEST)
+    moved = rounding.measure(model, forward, exact, best.indices[:, 0].tolist(), 1)
+    emit("rounding", likeliest=best.values.tolist(), moved=moved)
     with _flatter_attention(model):
         report("attention", is_fault=True)
     for case, (pattern, change) in _FAULTS.items():

@@ -6,6 +6,7 @@ servers:
     needs: aiter
     miniature: {of: deepseek-ai/DeepSeek-V3, quantisation: fp8-block}
     environment: {VLLM_ROCM_USE_AITER: 1}
+    margins: {token: 4, mean: 0.42}  # so that a wrong expert scale shows
   - {<<: *server, parallel: 8, arguments: {kv-cache-dtype: fp8}}
   - only: cpu
     vllm: ">=0.30"  # Earlier CPU back ends refuse latent attention.

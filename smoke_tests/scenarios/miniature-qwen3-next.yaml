@@ -4,6 +4,11 @@ description: Qwen3-Next, whose linear attention has the weights of its heads int
 servers:
   - {only: gpu, miniature: &80b {of: Qwen/Qwen3-Next-80B-A3B-Instruct}}
   - only: gpu
-    miniature: {<<: *80b, quantisation: fp8-block}
-    margins: {token: 4, mean: 0.28}  # The usual ones would let a fault of its one attention layer pass.
+    miniature:
+      <<: *80b
+      quantisation: fp8-block
+      # Its attention comes first here, since FP8 would hide a fault of it in the last layer.
+      config: {layer_types: [full_attention, linear_attention]}
+      gains: {o_proj: 3, out_proj: 3}
+    margins: {token: 4, mean: 0.28}
   - {only: cpu, miniature: {<<: *80b, narrow: true}}

@@ -11,7 +11,7 @@ passes      the number of seeds, of which the last `alone` have the card to them
 seed        the first of them; the gate's own is 0
 fp8=1       the servers that need FP8 run too
 card=GIB    the job sees one card of that size and shares it out itself, which times a test
-reference   `cpu` scores on every core, as a release does, and not on the card
+reference   `cpu` scores beside the servers, as a release does, and not on the card after them
 
 A test whose result is in --out is only judged again.
 """
@@ -30,6 +30,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from scoring_beside import ScorerBeside
 from trees import make_tree
 
 from rocm_images.cli.smoke_calibration import print_proposal
@@ -108,7 +109,8 @@ def hurried(run):
 
 def as_served_here(server, model):
     if not server.miniature:
-        changes = {"model": model, "memory": None, "arguments": server.arguments | TOOLS}
+        memory = server.cache and server.memory
+        changes = {"model": model, "memory": memory, "arguments": server.arguments | TOOLS}
         return server.model_copy(update=changes)
     if server.miniature.quantisation == "mxfp4":  # Its kernels are a package of their own.
         plain = server.miniature.model_copy(update={"quantisation": None})
@@ -187,12 +189,20 @@ class Trial:
         path = Path(f"{self.path}.txt")
         return path.exists() and results_in(*result_files(path))[0].answers(self.plan)
 
-    def serve(self):
+    def serve(self, scorer):
         command = ["sh", self.job / "run.sh", "--models", self.args.models]
         if self.variables["CARD_COUNT"] != "1":
             command.append(f"--servers={self.variables['CARD_COUNT']}")
+        started = time.monotonic()
         with self.log.path.open("a") as log:
-            subprocess.run(command, check=True, stdout=log, stderr=log)
+            job = subprocess.Popen(command, stdout=log, stderr=log)
+        while job.poll() is None:
+            time.sleep(0.5)
+            if self.scores_on_cpu:
+                scorer.begin_those_in(self.job)
+        if job.returncode:
+            sys.exit(f"the job exited with {job.returncode}")
+        self.log.log(f"the job held the card for {time.monotonic() - started:.0f} s")
         (result,) = results_in(*result_files(self.job))
         try:
             self.test.check(result)
@@ -212,11 +222,11 @@ class Trial:
             return fetch_served_model(self.settings, setup, self.log)
         return self.args.models / setup.model
 
-    def score(self, answers):
+    @property
+    def reference(self):
         project = replace(PROJECT, runner_dir=self.job / "runner")
-        threads = {"OMP_NUM_THREADS": str(os.cpu_count())} if self.scores_on_cpu else {}
-        start = partial(as_process, project, environment=self.variables | threads)
-        score(self.plan, answers, Reference(start, self.weights), self.log)
+        variables = self.variables | {"OMP_WAIT_POLICY": "passive"}
+        return Reference(partial(as_process, project, environment=variables), self.weights)
 
     def report(self, answers):
         record = self.test._judge(answers, self.test._subject.patches)
@@ -243,14 +253,20 @@ class Trial:
 
 def run_trial(name, args):
     trial = Trial(name, args)
-    answers = trial.kept() or trial.serve()
+    scorer = ScorerBeside(trial.plan, trial.reference, trial.log)
+    answers = trial.kept() or trial.serve(scorer)
+    served = time.monotonic()
     print(time.strftime("%X"), f"{trial.path.name} has been served", flush=True)
     for job, seen in answers.served:
         trial.log.log(f"== the server of {job.setup.label} {seen.lost}")
         with trial.log.path.open("a") as log:
             print(*seen.log, seen.stacks, sep="\n", file=log)
     trial.keep(answers)
-    trial.score(answers)
+    if trial.scores_on_cpu:
+        scorer.finish(answers)
+    else:
+        score(trial.plan, answers, trial.reference, trial.log)
+    trial.log.log(f"the reference ended {time.monotonic() - served:.0f} s after the last server")
     trial.keep(answers)
     trial.report(answers)
 

@@ -5,13 +5,14 @@ until it has that lock to itself, and then takes `quiet`, which the reference wa
 """
 
 import fcntl
+import json
 import math
 import os
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from runner import gpus, main
+from runner import exported, gpus, main
 from runner.events import announce, emit
 
 LONG_WAIT = 1800
@@ -107,4 +108,15 @@ def look(devices, environment):
     return [gpus.Card("gfx1100", "NVIDIA", size - 600 * 2**20, size)] * count
 
 
-gpus.look, main.Session = look, SharingSession
+class ReportingTest(exported.ExportedTest):
+    """Leaves each server's events as it ends, so that drive.py can score them meanwhile."""
+
+    def _serve(self, number, cards):
+        super()._serve(number, cards)
+        if number in self._events:
+            draft = self._folder / f"{number}.draft"
+            draft.write_text(json.dumps(self._events[number]))
+            draft.rename(draft.with_suffix(".ended"))
+
+
+gpus.look, main.Session, exported.ExportedTest = look, SharingSession, ReportingTest

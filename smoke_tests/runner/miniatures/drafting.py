@@ -1,6 +1,7 @@
 """Adds the head for multi-token prediction that a configuration announces. transformers has none.
 
-It is a copy of the last layer, so most of its drafts are wrong. They must not change the answer.
+It is a copy of the last layer with attention, so most of its drafts are wrong. They must not
+change the answer.
 """
 
 from typing import Any
@@ -20,8 +21,10 @@ def add_draft_head(tensors: Tensors, config: dict[str, Any]) -> None:
         shared = {"embed_tokens": "model.embed_tokens", "shared_head.head": "lm_head"}
     else:
         return
+    kinds = config.get("layer_types") or [""] * count
+    copied = max(number for number, kind in enumerate(kinds) if kind != "linear_attention")
     for name, weight in list(tensors.items()):
-        if (rest := name.partition(f"model.layers.{count - 1}.")[2]) and "vis" not in name:
+        if (rest := name.partition(f"model.layers.{copied}.")[2]) and "vis" not in name:
             tensors[layer + rest] = weight.clone()
     norm = tensors[f"{layer}input_layernorm.weight"]
     tensors |= {f"{stem}{name}.weight": norm.clone() for name in norms}

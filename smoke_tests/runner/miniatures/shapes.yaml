@@ -680,3 +680,147 @@ ibm-granite/granite-4.0-h-tiny:
       mamba_d_state: 128
       mamba_chunk_size: 256
       max_position_embeddings: 131072
+
+google/gemma-4-E4B-it:
+  vllm: ">=0.30"  # Earlier ones demand norms that transformers does not save.
+  memory: 5
+  miniature:
+    gains: {k_norm: 0.0625}
+    config:
+      architectures: [Gemma4ForCausalLM]
+      model_type: gemma4_text
+      num_hidden_layers: 4
+      layer_types: [sliding_attention, full_attention, sliding_attention, full_attention]
+      num_kv_shared_layers: 2
+      hidden_size: 2560
+      intermediate_size: 10240
+      hidden_size_per_layer_input: 256
+      vocab_size_per_layer_input: 1024
+      num_attention_heads: 8
+      num_key_value_heads: 2
+      head_dim: 256
+      global_head_dim: 512
+      sliding_window: 512
+      final_logit_softcapping: 30.0
+      max_position_embeddings: 131072
+
+zai-org/GLM-4.6V-Flash:
+  vllm: ">=0.23"
+  memory: 5
+  arguments: *qwen-arguments
+  miniature:
+    special_tokens:
+      {image_token: <|image|>, video_token: <|video|>, image_start_token: <|begin_of_image|>,
+       image_end_token: <|end_of_image|>, video_start_token: <|begin_of_video|>, video_end_token: <|end_of_video|>}
+    picture: <|begin_of_image|><|image|><|end_of_image|>
+    processor:
+      {processor_class: Glm46VProcessor, image_processor_type: Glm46VImageProcessor,
+       video_processor_type: Glm46VVideoProcessor, patch_size: 14, merge_size: 2, temporal_patch_size: 2,
+       size: {shortest_edge: 12544, longest_edge: 401408}, image_mean: [0.5, 0.5, 0.5], image_std: [0.5, 0.5, 0.5]}
+    config:
+      architectures: [Glm4vForConditionalGeneration]
+      model_type: glm4v
+      image_token_id: 3
+      video_token_id: 4
+      image_start_token_id: 5
+      image_end_token_id: 6
+      video_start_token_id: 7
+      video_end_token_id: 8
+      tie_word_embeddings: false
+      text_config:
+        {model_type: glm4v_text, num_hidden_layers: 2, hidden_size: 4096, intermediate_size: 13696, attention_bias: true,
+         num_attention_heads: 32, num_key_value_heads: 2, max_position_embeddings: 131072,
+         rope_parameters: {rope_type: default, rope_theta: 500000.0, partial_rotary_factor: 0.5, mrope_section: [8, 12, 12]}}
+      vision_config: {depth: 1, hidden_size: 1536, intermediate_size: 13696, num_heads: 12, out_hidden_size: 4096}
+
+tencent/Hy3:
+  vllm: ">=0.23"
+  memory: 5
+  miniature:
+    gains: {\.gate\.weight: 1}
+    config:
+      architectures: [HYV3ForCausalLM]
+      model_type: hy_v3
+      num_hidden_layers: 2
+      first_k_dense_replace: 1
+      num_experts: 16
+      num_shared_experts: 1
+      num_experts_per_tok: 8
+      router_scaling_factor: 2.826
+      route_norm: true
+      qk_norm: true
+      hidden_size: 4096
+      intermediate_size: 13312
+      expert_hidden_dim: 1536
+      moe_intermediate_size: 1536
+      num_attention_heads: 64
+      num_key_value_heads: 8
+      head_dim: 128
+      max_position_embeddings: 131072
+      rope_parameters: {rope_type: default, rope_theta: 11158840.0}
+
+mistralai/Ministral-3-8B-Instruct-2512:
+  vllm: ">=0.23"
+  memory: 5
+  miniature:
+    config:
+      architectures: [Ministral3ForCausalLM]
+      model_type: ministral3
+      num_hidden_layers: 2
+      hidden_size: 4096
+      intermediate_size: 14336
+      num_attention_heads: 32
+      num_key_value_heads: 8
+      head_dim: 128
+      max_position_embeddings: 16384
+      rope_parameters:  # It was trained on 16 times as many, which would be slow to cross.
+        {rope_type: yarn, rope_theta: 1000000.0, factor: 16.0, beta_fast: 32.0, beta_slow: 1.0, mscale: 1.0,
+         mscale_all_dim: 1.0, llama_4_scaling_beta: 0.1, original_max_position_embeddings: 1024}
+
+baidu/ERNIE-4.5-21B-A3B-PT:
+  vllm: ">=0.23"
+  memory: 5
+  miniature:
+    config:
+      architectures: [Ernie4_5_MoeForCausalLM]
+      model_type: ernie4_5_moe
+      num_hidden_layers: 2
+      moe_layer_start_index: 1
+      moe_layer_end_index: 1
+      moe_num_experts: 16
+      moe_num_shared_experts: 2
+      moe_k: 6
+      hidden_size: 2560
+      intermediate_size: 12288
+      moe_intermediate_size: 1536
+      num_attention_heads: 20
+      num_key_value_heads: 4
+      tie_word_embeddings: true
+      max_position_embeddings: 131072
+      rope_theta: 500000.0
+
+poolside/Laguna-XS.2:
+  vllm: ">=0.23"
+  memory: 5
+  miniature:
+    config:
+      architectures: [LagunaForCausalLM]
+      model_type: laguna
+      num_hidden_layers: 2
+      layer_types: [full_attention, sliding_attention]
+      mlp_layer_types: [dense, sparse]
+      num_experts: 16
+      num_experts_per_tok: 8
+      hidden_size: 2048
+      intermediate_size: 8192
+      moe_intermediate_size: 512
+      shared_expert_intermediate_size: 512
+      num_attention_heads: 48
+      num_attention_heads_per_layer: [48, 64]
+      num_key_value_heads: 8
+      head_dim: 128
+      sliding_window: 512
+      max_position_embeddings: 131072
+      rope_parameters:
+        full_attention: {rope_type: default, rope_theta: 500000.0, partial_rotary_factor: 0.5}
+        sliding_attention: {rope_type: default, rope_theta: 10000.0, partial_rotary_factor: 1.0}
