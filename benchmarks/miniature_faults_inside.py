@@ -24,6 +24,8 @@ from runner.weights import load_model
 _SECONDS = 3600
 _PROMPTS, _LENGTH, _FIRST_SCORED = 6, 40, 8
 _LIKELIEST, _LARGEST_FP8 = 20, 448
+_NORM_AFTER = re.compile("post_(mlp|feedforward)_layernorm")
+"""Such a norm would undo a doubling of the whole."""
 
 
 def _doubled(weight: Any) -> Any:
@@ -115,11 +117,11 @@ def _measure(lent: Path, folder: Path) -> None:
     emit("rounding", likeliest=best.values.tolist(), moved=moved)
     with _flatter_attention(model):
         report("attention", is_fault=True)
+    modules = dict(model.named_modules())
     for case, (pattern, change) in _FAULTS.items():
         named = (each for each in model.named_parameters() if "vis" not in each[0])
         if weights := [weight for name, weight in named if re.search(f"{pattern}$", name)]:
-            # Gemma's norms would undo a doubling of the whole.
-            is_undone = change is _doubled and "gemma" in model.config.model_type
+            is_undone = change is _doubled and any(_NORM_AFTER.search(n) for n in modules)
             with _changed(weights, _half_doubled if is_undone else change):
                 report(case, is_fault=True)
     for weight in model.parameters():

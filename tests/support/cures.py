@@ -365,6 +365,18 @@ def outcome():
     columns, rows = info.get_patch_grid_size(image_width=128, image_height=96)
     return f"{columns * rows} places for {int(made[0] * made[1]) // 28**2} tokens"
 """
+SCRATCH = """
+# The real builder, with a mock for the configuration of a model that has 48 heads elsewhere.
+from vllm.v1.attention.backends.triton_attn import TritonAttentionMetadataBuilder as Builder
+def outcome():
+    config = MagicMock()
+    config.model_config.get_num_attention_heads.return_value = 48
+    config.model_config.get_num_kv_heads.return_value = 8
+    config.model_config.get_head_size.return_value = 128
+    config.compilation_config.static_forward_context = {"sliding": Fields(num_heads=64)}
+    builder = Builder(MagicMock(), ["sliding"], config, "cpu")
+    return f"room for {builder.softmax_segm_max.shape[1]} heads"
+"""
 
 CASES = {
     "0025": (NO_CONTEXT, "RuntimeError", "1"),
@@ -388,6 +400,7 @@ CASES = {
     "0067": (TEXT_LAYERS, "backward", "both ways"),
     "0071": (PADDED_PROMPT, "[3, 3]", "[1, 3]"),
     "0077": (PICTURE_GRID, "15 places for 20 tokens", "20 places for 20 tokens"),
+    "0082": (SCRATCH, "room for 48 heads", "room for 64 heads"),
 }
 RELEASES = dict.fromkeys(CASES, ("0.23.0",)) | {
     "0055": ("0.35.0", "0.36.0"),
