@@ -3,7 +3,7 @@
 Each TEST is a release with any of these settings, as in `0.23.0,without=0018+0019,only=sampling`.
 
 only, skip  scenarios; `only` takes wildcards
-also        scenarios beside the required ones, with wildcards
+also        capabilities, with wildcards
 like        texts, one of which a server's label or flags must have
 without     patches to leave out
 fault       one of those in trees.py
@@ -88,14 +88,17 @@ class Log:
 def image_for(release, given):
     image = next(i for i in make_plan(PROJECT).images if (i.vllm, i.target) == (release, TARGET))
     left_out = {*LEFT_OUT, *given.get("skip", ())}
-    patterns = given.get("only") or [*image.required[TARGET], *given.get("also", ())]
-    names = (name for each in patterns for name in fnmatch.filter(PROJECT.scenario_files, each))
-    names = [name for name in names if name not in left_out]
+
+    def named(patterns, among):
+        return [n for each in patterns for n in fnmatch.filter(among, each) if n not in left_out]
+
+    required = named(given.get("only") or image.required[TARGET], PROJECT.scenario_files)
+    tried = named(given.get("also", ()), image.capabilities[TARGET])
     return replace(
         image,
         patches=tuple(p for p in image.patches if p.name[:4] not in given.get("without", ())),
-        required={TARGET: {name: image.required[TARGET].get(name, "extra") for name in names}},
-        capabilities={},
+        required={TARGET: {name: image.required[TARGET].get(name, "extra") for name in required}},
+        capabilities={TARGET: {name: image.capabilities[TARGET][name] for name in tried}},
     )
 
 
@@ -111,6 +114,8 @@ def as_served_here(server, model):
     if not server.miniature:
         memory = server.cache and server.memory
         changes = {"model": model, "memory": memory, "arguments": server.arguments | TOOLS}
+        # So that servers which differ only in their model stay apart.
+        changes["environment"] = server.environment | {"VLLM_IN_PLACE_OF": server.model or "usual"}
         return server.model_copy(update=changes)
     if server.miniature.quantisation == "mxfp4":  # Its kernels are a package of their own.
         plain = server.miniature.model_copy(update={"quantisation": None})
@@ -126,11 +131,16 @@ def described(setup):
 
 
 def plan_for(image, model, seeds, like):
-    scenarios = {
-        name: each.model_copy(update={"servers": [as_served_here(s, model) for s in each.servers]})
-        for name, each in choose_scenarios(PROJECT, image.required[TARGET]).items()
-    }
-    plan = plan_test(PROJECT, TARGET, image.vllm, scenarios, seeds)
+    def served_here(names):
+        return {
+            name: each.model_copy(
+                update={"servers": [as_served_here(server, model) for server in each.servers]}
+            )
+            for name, each in choose_scenarios(PROJECT, names[TARGET]).items()
+        }
+
+    required, tried = served_here(image.required), served_here(image.capabilities)
+    plan = plan_test(PROJECT, TARGET, image.vllm, required, seeds, tried)
     jobs = (job for job in plan.jobs if job.setup.parallel == 1)
     jobs = (job for job in jobs if any(text in described(job.setup) for text in like))
     return replace(plan, jobs=[replace(job, runs=tuple(map(hurried, job.runs))) for job in jobs])
