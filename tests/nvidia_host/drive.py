@@ -112,7 +112,7 @@ def hurried(run):
 
 def as_served_here(server, model):
     if not server.miniature:
-        memory = server.cache and server.memory
+        memory = server.memory or load_defaults(PROJECT).gpu.memory
         changes = {"model": model, "memory": memory, "arguments": server.arguments | TOOLS}
         # So that servers which differ only in their model stay apart.
         changes["environment"] = server.environment | {"VLLM_IN_PLACE_OF": server.model or "usual"}
@@ -168,7 +168,6 @@ class Trial:
             "CARD_LOCKS": str(args.bundle / "locks"),
             "CARD_COUNT": "1" if "card" in given else "8",
             "CARD_SHARE_ALONE": str(alone / passes),
-            "TRITON_CACHE_DIR": str(args.bundle / "triton"),
             "OMP_NUM_THREADS": "2",
             "PYTHONDONTWRITEBYTECODE": "",
             "VLLM_USE_FLASHINFER_SAMPLER": "0",
@@ -176,6 +175,8 @@ class Trial:
             "VLLM_USE_FUSED_MOE_GROUPED_TOPK": "0",
             "VLLM_DISABLED_KERNELS": ",".join(f"{each}LinearKernel" for each in COMPILED_KERNELS),
         }
+        if "card" not in given:  # A test that is timed has to compile its own kernels.
+            self.variables["TRITON_CACHE_DIR"] = str(args.bundle / "triton")
         environment = {**os.environ, **self.image.environment, **self.variables}
         local = LocalImage("none", f"stand-in@{DIGEST}", DIGEST, {}, environment)
         vllm = InstalledVllm(sys.executable, str(tree / "vllm"), release, "3.12")

@@ -17,8 +17,7 @@ def _own_memory(device=None):
     return CARD_BYTES - CONTEXT_BYTES - torch.cuda.memory_reserved() - sum(_mapped), CARD_BYTES
 
 
-if os.environ["CARD_COUNT"] != "1":
-    torch.cuda.mem_get_info = torch.accelerator.get_memory_info = _own_memory
+torch.cuda.mem_get_info = torch.accelerator.get_memory_info = _own_memory
 torch.accelerator.empty_host_cache = lambda: torch._C._host_emptyCache()
 
 
