@@ -8,7 +8,7 @@ from runner.miniatures.formats import FORMATS, Tensors
 
 _LINEAR = r"layers\.\d+\..*(_proj|_with_mqa|\.w[123]|\.wq_b|\.wk|in_proj_(qkv|z|qkvz))\.weight$"
 STACKED_EXPERTS = r"experts\.\w+_proj$"
-_UNQUANTISED = r"weights_proj|eh_proj|visual|vision"
+_UNQUANTISED = r"weights_proj|\.g_proj|eh_proj|visual|vision"
 
 
 def quantised_names(tensors: Tensors, quantisation: str) -> list[str]:
