@@ -7,8 +7,9 @@ from rocm_images.cli.options import settings_from
 from rocm_images.common.progress import Silent
 from rocm_images.patchfile.changes import changes_of
 from rocm_images.plan.project_files import read_patch
+from rocm_images.sources.resolvers import install_python
 from rocm_images.sources.sdist import source_tree
-from support.cures import CASES, PROGRAM, RELEASES
+from support.cures import CASES, PACKAGES, PROGRAM, RELEASES
 from support.projects import CHECKOUT, ProjectDir
 
 pytestmark = pytest.mark.older
@@ -27,18 +28,30 @@ def image(engine, site_variables, planned):
 
 
 @pytest.fixture
-def source(site_variables, monkeypatch, planned):
+def settings(site_variables, monkeypatch):
     # `make release` has filled the usual cache.
     monkeypatch.delenv("ROCM_IMAGES_CACHE")
     for name, value in site_variables.items():
         monkeypatch.setenv(name, value)
-    settings = settings_from(command_parser("smoke")[0].parse_args([]))
+    return settings_from(command_parser("smoke")[0].parse_args([]))
+
+
+@pytest.fixture
+def mounts(settings, number, tmp_path):
+    if number not in PACKAGES:
+        return {}
+    install_python(settings, PACKAGES[number], "3.12", tmp_path)
+    return {"/packages": tmp_path}
+
+
+@pytest.fixture
+def source(settings, planned):
     return source_tree(settings, planned.vllm, planned.release.sha256, Silent())
 
 
 @pytest.mark.parametrize(("number", "release"), [(n, r) for n in CASES for r in RELEASES[n]])
 def test_the_fault_is_there_before_the_patch_and_gone_after_it(
-    engine, planned, image, source, number
+    engine, planned, image, source, mounts, number
 ):
     program, *expected = CASES[number]
     (file,) = CHECKOUT.glob(f"images/patches/backports/{number}-*.patch")
@@ -48,6 +61,7 @@ def test_the_fault_is_there_before_the_patch_and_gone_after_it(
     seen = []
     for files in (before, after):
         installed = {f"{planned.site_packages}/{path}": text for path, text in files.items()}
-        done = engine.run(image, ["python", "-c", PROGRAM.format(program)], installed, timeout=900)
+        command = ["python", "-c", PROGRAM.format(program)]
+        done = engine.run(image, command, installed, timeout=900, read_only_mounts=mounts)
         seen.append((done.stdout or done.stderr).splitlines()[-1])
     assert seen == expected

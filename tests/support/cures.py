@@ -377,6 +377,32 @@ def outcome():
     builder = Builder(MagicMock(), ["sliding"], config, "cpu")
     return f"room for {builder.softmax_segm_max.shape[1]} heads"
 """
+PAST_THE_END = """
+# The real kernel in Triton's interpreter. A request fills most of five blocks of 80 tokens,
+# and the entry after its row of the table names a block that reads as NaN.
+import sys
+os.environ["TRITON_INTERPRET"] = "1"
+from vllm import triton_utils
+sys.path.append("/packages")
+import triton
+triton_utils.triton, triton_utils.tl = triton, triton.language
+sys.modules["vllm.platforms.rocm"] = Fields(use_rocm_custom_paged_attention=lambda *_: False)
+from vllm.v1.attention.ops.chunked_prefill_paged_decode import chunked_prefill_paged_decode
+def outcome():
+    torch.manual_seed(0)
+    query, keys, values = torch.randn(1, 1, 32), torch.randn(6, 80, 32), torch.randn(6, 80, 32)
+    keys[5] = values[5] = torch.nan
+    wanted = (keys.flatten(0, 1)[:398] @ query[0, 0]).softmax(0) @ values.flatten(0, 1)[:398]
+    key_cache = keys.view(6, 1, 80, 8, 4).transpose(2, 3).contiguous()
+    value_cache = values.view(6, 1, 80, 32).transpose(2, 3).contiguous()
+    table, one = torch.arange(10, dtype=torch.int32).view(2, 5), torch.ones(1)
+    output, starts, lengths = torch.zeros(1, 1, 32), torch.tensor([0, 1]), torch.tensor([398])
+    chunked_prefill_paged_decode(
+        query, query, query, output, "auto", key_cache, value_cache, table, starts, lengths,
+        398, 1, one, one, sm_scale=1.0,
+    )
+    return f"off by {(output - wanted).abs().max():.3f}"
+"""
 
 CASES = {
     "0025": (NO_CONTEXT, "RuntimeError", "1"),
@@ -401,7 +427,10 @@ CASES = {
     "0071": (PADDED_PROMPT, "[3, 3]", "[1, 3]"),
     "0077": (PICTURE_GRID, "15 places for 20 tokens", "20 places for 20 tokens"),
     "0082": (SCRATCH, "room for 48 heads", "room for 64 heads"),
+    "0083": (PAST_THE_END, "off by nan", "off by 0.000"),
 }
+PACKAGES = {"0083": ["triton==3.6.0"]}
+"""What a program finds in /packages."""
 RELEASES = dict.fromkeys(CASES, ("0.23.0",)) | {
     "0055": ("0.35.0", "0.36.0"),
     "0056": ("0.23.0", "0.30.0"),
