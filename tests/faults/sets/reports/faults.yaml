@@ -168,7 +168,7 @@ mla-dcp-long-context-assert:
     An MLA model with decode context parallelism dies on an assertion when a prefill's context is
     long enough to be split into several workspace chunks.
 mrope-wrong-pairing:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/42016
   kind: wrong-output
   platform: rocm
@@ -179,7 +179,7 @@ mrope-wrong-pairing:
   dropped: >-
     The GPU and its Triton kernel. Cause known (pull 42765). Decided when the model is built.
 r1-accuracy-drift:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/42801
   kind: wrong-output
   platform: cuda
@@ -190,7 +190,7 @@ r1-accuracy-drift:
     The GPU, and the degree of 8. Cause unknown; the size of the drop could not be read, so the
     rate is assumed.
 ocr-byte-glyphs:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/41207
   kind: wrong-output
   platform: cuda
@@ -201,7 +201,7 @@ ocr-byte-glyphs:
     The GPU, and the wrong tokenizer class's effect on encoding. Cause known (transformers pull
     45739). Decided when the tokenizer is loaded.
 dsv4-fp8-garbage:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/pull/57132
   kind: wrong-output
   platform: rocm
@@ -211,7 +211,7 @@ dsv4-fp8-garbage:
     The GPU and the AITER kernel. The report is a reverting pull request; it names the changes but
     not the defect, so the cause counts as unknown.
 dsv4-decode-graph-drift:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/52644
   kind: wrong-output
   platform: rocm
@@ -221,7 +221,7 @@ dsv4-decode-graph-drift:
   dropped: >-
     The GPU. Cause unknown; no scores could be read, so the rate is assumed.
 glm-quark-collapse:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/54924
   kind: wrong-output
   platform: rocm
@@ -232,7 +232,7 @@ glm-quark-collapse:
     The GPU, AITER, the degree of 4, and the old model runner, which this version no longer has.
     Cause unknown; the rate is assumed from a GSM8K fall from 92 to 15 percent.
 sparse-mla-three-chunks:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/46856
   kind: wrong-output
   platform: rocm
@@ -242,7 +242,7 @@ sparse-mla-three-chunks:
   dropped: >-
     The GPU and the AITER backend. Cause known (pull 47766, for the linked issue 47042).
 gpt-oss-endless-sentence:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/27979
   kind: wrong-output
   platform: cuda
@@ -253,7 +253,7 @@ gpt-oss-endless-sentence:
     The GPU (assumed NVIDIA) and the tool parser option, which the engine cannot see. Cause
     unknown; share, onset and period are assumed.
 k3-disaggregated-garble:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/52627
   kind: wrong-output
   platform: cuda
@@ -264,7 +264,7 @@ k3-disaggregated-garble:
     The GPU, and the degree of 8. Cause unknown; the report speaks of sustained load, and rate and
     onset are assumed.
 nvfp4-half-overflow:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/33560
   kind: wrong-output
   platform: cuda
@@ -275,7 +275,7 @@ nvfp4-half-overflow:
     The GPU and the Marlin kernel; prompt logprobs stay sound. Cause known (pulls 33972, 37135).
     Assumed to hit every request.
 qwen2-silent-start-death:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/36615
   kind: crash
   platform: rocm
@@ -285,7 +285,7 @@ qwen2-silent-start-death:
   dropped: >-
     The GPU, which may well have been the real condition. Cause unknown.
 moe-long-prompt-load-crash:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/27194
   kind: crash
   platform: cuda
@@ -296,7 +296,7 @@ moe-long-prompt-load-crash:
     The GPU, DeepGEMM, the weight streamer, the tool parser and the degree of 8. Cause unknown;
     the 16 is assumed from the block numbers in the log.
 qwen35-two-image-requests:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/43473
   kind: crash
   platform: cuda
@@ -307,7 +307,7 @@ qwen35-two-image-requests:
     The GPU (assumed NVIDIA) and the limit of two sequences. Cause unknown; the launch command
     could not be read.
 tp-late-death:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/42363
   kind: crash
   platform: cuda
@@ -318,7 +318,7 @@ tp-late-death:
     The GPU; the model and speculation, which the thread shows not to matter. Cause unknown; the
     onset is assumed from hourly restarts avoiding it.
 mla-few-heads-start:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/51964
   kind: crash
   platform: rocm
@@ -328,7 +328,7 @@ mla-few-heads-start:
   dropped: >-
     The GPU and the AITER kernel. Cause known (pull 50578).
 qwen35-text-only-never-ready:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/46169
   kind: hang
   platform: rocm
@@ -338,7 +338,7 @@ qwen35-text-only-never-ready:
   dropped: >-
     The GPU. Cause unknown; the point of the stall is assumed.
 hunyuan-start-spin:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/34113
   kind: hang
   platform: rocm
@@ -348,7 +348,7 @@ hunyuan-start-spin:
   dropped: >-
     The GPU. Cause unknown; the point of the stall is assumed.
 lost-worker-wakeup:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/45749
   kind: hang
   platform: rocm
@@ -359,7 +359,7 @@ lost-worker-wakeup:
     The GPU, and the report's other causes, which lie in the vendor-only MoRI connector. Cause
     known (pull 45224); the rate is assumed.
 batch-file-held-whole:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/30268
   kind: leak
   platform: cuda
@@ -369,7 +369,7 @@ batch-file-held-whole:
   dropped: >-
     The GPU, and holding finished answers until the end. Cause known (pull 30334).
 cache-write-host-leak:
-  set: fresh
+  set: known
   source: https://github.com/vllm-project/vllm/issues/50150
   kind: leak
   platform: cuda
@@ -379,3 +379,238 @@ cache-write-host-leak:
   dropped: >-
     The GPU and its C++ op; draft model steps are not counted. Cause known (pytorch issue 191340,
     pull 51185).
+softcap-overflow-nan:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/56578
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    The model caps its attention scores. A score before the cap is more than 88.7 times the cap in
+    size. The attention output of that token becomes NaN.
+  dropped: >-
+    The cause is known (PR 56579): exp overflows inside tanh. Dropped the Triton kernel. Only keys
+    of the same step are checked, not cached ones. The whole token is spoiled, not one head.
+
+sparse-mla-20k-prompt-garbage:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/40018
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    A model with sparse MLA gets a prompt of more than 20,000 tokens. The output is garbage.
+  dropped: >-
+    The proposed cause is in the prefill of the sparse indexer, so any model with that indexer
+    counts. The symptom is mimicked. Dropped the GPU, the kernel, FP8 and the parallel size. The CPU
+    back end refuses sparse attention, so it may be out of reach.
+
+glm-tool-call-lost-in-reasoning:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/46040
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    The GLM reasoning parser is on. The model starts a tool call before it closes its reasoning. The
+    call stays in the reasoning text and no tool call is returned.
+  dropped: >-
+    The cause is known (PR 45915) and mimicked in the parser. Any model that uses this grammar
+    counts. The model is not pushed to call a tool early. Dropped the GPU, FP8 and the parallel
+    size.
+
+dsv4-stream-mixing-wrong:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/45698
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    DeepSeek V4 gives wrong text for any request, even a short greedy one.
+  dropped: >-
+    The faulty kernels are known (PR 45931), but not their error. The symptom is mimicked. Dropped
+    the GPU, TileLang, the cache type and the parallel size.
+
+hybrid-decode-wrong-blocks:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/41472
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    A model mixes attention with state layers. Its decode steps read the wrong cache blocks. The
+    first token is right and the rest is corrupt.
+  dropped: >-
+    The cause is taken from the thread and PR 42420, which was not merged. It implies any hybrid
+    model, not only LFM2. Dropped the GPU, the attention back end and eager mode.
+
+glm-flash-long-session-collapse:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/56605
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    GLM-5.3-Flash gets a prompt of at least 32,768 tokens. One such request in five falls into
+    repeating one token after 64 tokens of output.
+  dropped: >-
+    The cause is not confirmed. The length, the rate and the onset are assumed. A long prompt stands
+    for a long session. Dropped FP8, as issue 56868 shows it with other weights. The CPU back end
+    refuses sparse attention, so it may be out of reach.
+
+dsv4-constant-token:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/52938
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    DeepSeek V4 returns the same token with the same log probability at every position.
+  dropped: >-
+    The cause is not known. Dropped the GPU and the parallel layout, which made no difference.
+
+hybrid-extend-wrong-blocks:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/35925
+  kind: wrong-output
+  platform: rocm
+  effect: >-
+    A model mixes attention with state layers. A prefill continues on cached context, after an
+    earlier chunk or a prefix hit. It reads the wrong cache blocks and that answer is corrupt.
+  dropped: >-
+    The cause is known (PR 37228): the gather assumes the wrong block stride. It implies any hybrid
+    model, not only Qwen3.5. The report was read only through PRs 36709 and 37228. Dropped the GPU
+    and AITER.
+
+gpt-oss-tp-gibberish:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/31422
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    gpt-oss runs with tensor parallelism. All output is gibberish.
+  dropped: >-
+    The cause is not known. Dropped the GPU. Any tensor parallel size above 1 counts.
+
+llama4-modelopt-fp8-accuracy:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/31609
+  kind: wrong-output
+  platform: cuda
+  effect: >-
+    Llama 4 runs from a ModelOpt FP8 checkpoint. The text stays fluent but accuracy drops.
+  dropped: >-
+    The cause and the size of the drop were not found. Noise of about 28 percent is added to the
+    last hidden state. Dropped the GPU, the FlashInfer kernel and the parallel size.
+
+spec-nan-row-bad-token:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/53029
+  kind: crash
+  platform: cuda
+  effect: >-
+    Speculative decoding verifies drafts against a row of NaN logits. The engine dies with an index
+    error. With DSpark such a row is assumed after 20,000 verify steps.
+  dropped: >-
+    The cause of the crash is known: the sampler returns an id outside the vocabulary. The source of
+    the NaN is not, so its rate is assumed. The error comes at once, not steps later. Dropped graph
+    capture. Without Triton the CPU runner refuses speculative decoding, so the hook is in the other
+    runner only.
+
+gpt-oss-mxfp4-start-failure:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/28460
+  kind: crash
+  platform: rocm
+  effect: >-
+    gpt-oss is served from its MXFP4 checkpoint. The engine fails to start.
+  dropped: >-
+    The cause is not known. Dropped the integrated Radeon GPU, which probably matters.
+
+dsv4-past-2048-worker-death:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/48266
+  kind: crash
+  platform: rocm
+  effect: >-
+    DeepSeek V4 runs with an FP8 cache. A sequence grows past 2,048 tokens. The worker dies without
+    a traceback.
+  dropped: >-
+    The cause is not known. Dropped the GPU and the parallel size.
+
+llama-w8a8-start-failure:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/46179
+  kind: crash
+  platform: rocm
+  effect: >-
+    A Llama model with INT8 weights and activations in compressed-tensors form fails to start.
+  dropped: >-
+    PR 46548 may be the fix, but its text could not be read. The symptom is mimicked from the title.
+    Dropped the GPU, the choice of model runner and the model size.
+
+nemotron-nvfp4-start-failure:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/44022
+  kind: crash
+  platform: cuda
+  effect: >-
+    A Nemotron-H model with NVFP4 weights fails to start.
+  dropped: >-
+    The cause is not known. Only the title could be read. The hybrid Nemotron family is assumed.
+    Dropped the GPU.
+
+multi-node-stall-after-idle:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/51921
+  kind: hang
+  platform: cuda
+  effect: >-
+    Tensor parallelism spans several nodes. The engine serves a request and then idles for 60
+    seconds. All later requests hang. The API server still answers.
+  dropped: >-
+    The cause is not known. Any node count and tensor parallel size above 1 counts. Dropped the GPU
+    and the processor type. The model is not a condition.
+
+minimax-mxfp4-unsharded-hang:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/37406
+  kind: hang
+  platform: rocm
+  effect: >-
+    MiniMax M2 runs from a Quark MXFP4 checkpoint without tensor parallelism. The first request
+    hangs the engine.
+  dropped: >-
+    The cause is not known. Only the title could be read, so the moment of the hang is assumed.
+    Dropped the GPU.
+
+glm-fp8-freezes-under-load:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/57429
+  kind: hang
+  platform: rocm
+  effect: >-
+    GLM-5 in FP8 runs with tensor parallelism and at least 8 requests a step. It freezes for 10
+    seconds after each 670 seconds of such load. After 36 hours of it a freeze never clears.
+  dropped: >-
+    The cause is not known. The times are the averages of the report. The 8 requests are assumed.
+    Dropped the GPU, AITER and the later death. The CPU back end refuses sparse attention, so it may
+    be out of reach.
+
+r1-long-prompt-load-leak:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/17243
+  kind: leak
+  platform: cuda
+  effect: >-
+    DeepSeek R1 or V3 serves at least 32 requests at once. Each one that ends with a prompt of at
+    least 2,048 tokens leaves 4 KiB per prompt token behind.
+  dropped: >-
+    The cause is not known and the amount is assumed. Host memory stands for GPU memory. Dropped the
+    parallel size. The report is from April 2025, as no usable newer leak came up.
+
+last-request-state-leak:
+  set: fresh
+  source: https://github.com/vllm-project/vllm/issues/15294
+  kind: leak
+  platform: cuda
+  effect: >-
+    A request ends and leaves the engine idle. Its tokens and its processed images are never freed.
+    Text leaks little. Distinct images leak megabytes each.
+  dropped: >-
+    The cause is known (PR 15043): the step that frees the state was skipped when nothing else was
+    scheduled. It implies any model. The state is kept in the scheduler, not the runner, and only
+    for the very last request. The report is from March 2025, as no usable newer leak came up.
