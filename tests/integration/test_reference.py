@@ -61,6 +61,23 @@ for lent in pathlib.Path("/test/lent").iterdir():
 print(json.dumps(found))
 """
 
+REUSED = """
+import json, pathlib, sys
+sys.path.insert(0, "/test")
+from runner import last_layer, miniatures
+from runner.weights import load_model
+
+folder, found = pathlib.Path("/tmp/miniature"), []
+miniatures.write(pathlib.Path("/test/lent/llama"), folder)
+for order in ([0, 1], [1, 0, 1]):
+    model = load_model(folder, by_layer=False)
+    model.model.layers = type(model.model.layers)(model.model.layers[n] for n in order)
+    model.config.num_hidden_layers = len(order)
+    last_layer.find(model)
+    found.append(getattr(model.model.layers[-1].mlp, last_layer._MARK))
+print(json.dumps(found))
+"""
+
 # The prompt passes each window and chunk of the model.
 SCORE = """
 import json, pathlib, random, shutil, sys
@@ -132,6 +149,12 @@ def test_answers_are_scored_in_batches_and_chunks_as_they_would_be_alone_and_who
     miniatures = {name: each.servers[-1].miniature for name, each in scenarios.items()}
     differences = run(NEWEST, COMPARE, miniatures)
     assert differences == dict.fromkeys(miniatures, pytest.approx(0, abs=0.001))
+
+
+@pytest.mark.release
+def test_a_last_layer_that_also_runs_earlier_is_spared_nothing(run):
+    (scenario,) = choose_scenarios(shipped_project(), ["miniature-llama"]).values()
+    assert run(NEWEST, REUSED, {"llama": scenario.servers[0].miniature}) == [True, False]
 
 
 def for_the_newest(miniature):
