@@ -40,7 +40,8 @@ def find(model: Any) -> None:
 
     given = torch.tensor([_TRIAL], device=model.device)
     with suppress(Exception), torch.inference_mode():  # A model may be built in any way.
-        last = model.get_decoder().layers[-1]
+        decoder = model.get_decoder()
+        last = getattr(decoder, "model", decoder).layers[-1]  # Llama 4 gives its whole self.
         (layer,) = (child for name, child in last.named_children() if name in _NAMES)
         whole = model(given, use_cache=False).logits[:, -2:]
         with _only_the_last(layer, 2):

@@ -37,7 +37,8 @@ def test_the_published_image_matched_the_reference_and_reached_its_patch(workspa
         assert not server.reference_missed
     states = {patch.name[:4]: patch.state for patch in record.patches}
     assert states.pop("0071") == "not-exercised"  # The CPU has no speculation.
-    assert states == dict.fromkeys(["0017", "0023", "0040", "0055", "0069", "0070"], "exercised")
+    reached = ["0017", "0023", "0040", "0055", "0069", "0070", "0078", "0079", "0080"]
+    assert states == dict.fromkeys(reached, "exercised")
 
 
 def test_the_record_has_the_functions_that_ran_in_little_space(workspace):
