@@ -19,7 +19,10 @@ IMAGES = {name: i for name, i in ProjectDir(CHECKOUT).images().items() if not i.
 CPU = "v0.23.0-cpu"
 # The families that a release's CPU back end cannot serve. Each scenario says why.
 BEYOND = {
-    "0.23.0": ["deepseek-v3", "glm-flash", "granite4", "kimi-k2", "lfm2", "nemotron-h"],
+    "0.23.0": [
+        *("deepseek-v3", "gemma4-e", "glm-flash", "granite4"),
+        *("kimi-k2", "lfm2", "nemotron-h"),
+    ],
     "0.30.0": ["nemotron-h"],
     "0.35.0": ["nemotron-h"],
 }
