@@ -37,11 +37,11 @@ def settings(site_variables, monkeypatch):
 
 
 @pytest.fixture
-def mounts(settings, number, tmp_path):
+def volumes(settings, number, tmp_path):
     if number not in PACKAGES:
-        return {}
+        return []
     install_python(settings, PACKAGES[number], "3.12", tmp_path)
-    return {"/packages": tmp_path}
+    return [f"{tmp_path}:/packages:ro"]
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def source(settings, planned):
 
 @pytest.mark.parametrize(("number", "release"), [(n, r) for n in CASES for r in RELEASES[n]])
 def test_the_fault_is_there_before_the_patch_and_gone_after_it(
-    engine, planned, image, source, mounts, number
+    engine, planned, image, source, volumes, number
 ):
     program, *expected = CASES[number]
     (file,) = CHECKOUT.glob(f"images/patches/backports/{number}-*.patch")
@@ -62,6 +62,6 @@ def test_the_fault_is_there_before_the_patch_and_gone_after_it(
     for files in (before, after):
         installed = {f"{planned.site_packages}/{path}": text for path, text in files.items()}
         command = ["python", "-c", PROGRAM.format(program)]
-        done = engine.run(image, command, installed, timeout=900, read_only_mounts=mounts)
+        done = engine.run(image, command, installed, timeout=900, volumes=volumes)
         seen.append((done.stdout or done.stderr).splitlines()[-1])
     assert seen == expected
