@@ -1,6 +1,6 @@
 """Spares the last feed-forward layer the positions that need no logits.
 
-No attention follows that layer, so nothing reads them. It is about 40% of a miniature's work.
+No attention follows that layer, so nothing reads them.
 """
 
 from collections.abc import Iterator
